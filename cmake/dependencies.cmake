@@ -1,0 +1,15 @@
+# The libraries that weir links. The installed package includes this file too.
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url)
+find_package(OpenSSL 3.0 REQUIRED)
+find_package(SQLite3 3.37 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(pugixml REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(PkgConfig REQUIRED)
+# prometheus-cpp's own CMake package would pull in a web server and libcurl.
+pkg_check_modules(weir_prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+pkg_check_modules(weir_xxhash REQUIRED IMPORTED_TARGET libxxhash)
