@@ -28,6 +28,8 @@ struct Error {
   ErrorKind kind = ErrorKind::failed;
   std::string what;
   std::string hint;
+  /// The server's own name for the error, if it gave one.
+  std::string code;
   /// The request left but its answer never came, so it may have taken effect.
   bool in_doubt = false;
 

@@ -64,5 +64,6 @@ class Sink {
 };
 
 Error message_too_large(const Address& address, std::size_t size, std::size_t limit);
+Error no_delays(const Address& address);
 
 }  // namespace weir
