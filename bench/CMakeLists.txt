@@ -9,3 +9,6 @@ add_executable(sqs-counter
   counter/stats.cpp)
 target_compile_features(sqs-counter PRIVATE cxx_std_20)
 target_link_libraries(sqs-counter PRIVATE Boost::headers OpenSSL::SSL simdjson::simdjson)
+
+add_executable(weir-jobs jobs/weir_jobs.cpp)
+target_link_libraries(weir-jobs PRIVATE weir::weir)

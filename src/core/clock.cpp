@@ -43,8 +43,8 @@ std::optional<long> parse_zone(const std::string& zone) {
 }
 
 std::optional<WallTime> parse_calendar_time(const std::string& text) {
-  for (const char* pattern : {"%Y-%m-%dt%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dt%H:%M",
-                              "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
+  for (const char* pattern :
+       {"%Y-%m-%dt%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dt%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
     std::tm fields{};
     fields.tm_isdst = -1;
     const char* end = strptime(text.c_str(), pattern, &fields);

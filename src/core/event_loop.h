@@ -77,7 +77,8 @@ class Lifetime {
   /// `function`, made to do nothing once the owner is gone.
   template <class Function>
   [[nodiscard]] auto guard(Function function) const {
-    return [alive = std::weak_ptr(token_), function = std::move(function)](auto&&... arguments) mutable {
+    return [alive = std::weak_ptr(token_),
+            function = std::move(function)](auto&&... arguments) mutable {
       if (!alive.expired()) function(std::forward<decltype(arguments)>(arguments)...);
     };
   }

@@ -1,7 +1,7 @@
 #include "core/log.h"
 
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
 #include <unistd.h>
 
 #include <array>

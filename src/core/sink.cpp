@@ -14,7 +14,8 @@ Error message_too_large(const Address& address, std::size_t size, std::size_t li
 }
 
 Error no_delays(const Address& address) {
-  if (address.scheme == Scheme::stream) return usage_error("standard output cannot delay a message");
+  if (address.scheme == Scheme::stream)
+    return usage_error("standard output cannot delay a message");
   return usage_error(
       fmt::format("{} cannot delay one message: SQS FIFO queues have only a queue-wide delay",
                   address.text()),

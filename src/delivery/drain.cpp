@@ -65,10 +65,12 @@ void Drain::decide(const Depth& total, bool counted) {
   if (!idle_since_ || !idle() || received() != received_when_idle_) return check();
   const bool others = options_.wait_for_others && total.in_flight > 0;
   const bool empty = counted && total.visible == 0 && !others;
-  const bool given_up = std::ranges::all_of(receivers_, [&, since = *idle_since_](const Receiver* receiver) {
-    const Duration doubt = receiver->queue().terms().exact ? 0s : kDoubt;
-    return receiver->poller().empty_at() >= since + doubt + (others ? receiver->poller().lease() : 0s);
-  });
+  const bool given_up =
+      std::ranges::all_of(receivers_, [&, since = *idle_since_](const Receiver* receiver) {
+        const Duration doubt = receiver->queue().terms().exact ? 0s : kDoubt;
+        return receiver->poller().empty_at() >=
+               since + doubt + (others ? receiver->poller().lease() : 0s);
+      });
   if (empty || given_up) return std::exchange(done_, nullptr)(total);
   next_check_->start(receivers_.front()->queue().terms().exact ? 100ms : 1s, [this] { check(); });
 }

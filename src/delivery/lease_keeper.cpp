@@ -34,7 +34,8 @@ LeasePtr LeaseKeeper::hold(Delivery delivery, Duration granted) {
   lease->renew_at_ = lease->received_at_ + granted / 3;
   bytes_ += lease->bytes_;
   held_.push_back(lease);
-  if (!renewal_->pending()) renewal_->start(std::min<Duration>(length_ / 8, 1s), [this] { renew_due(); });
+  if (!renewal_->pending())
+    renewal_->start(std::min<Duration>(length_ / 8, 1s), [this] { renew_due(); });
   return lease;
 }
 
@@ -60,12 +61,13 @@ void LeaseKeeper::forget(const LeasePtr& lease) {
 void LeaseKeeper::begin_settling(Lease& lease) {
   lease.settling_ = true;
   ++settling_;
-  drop_message(lease);
+  shrink(lease, 0);
   flush_.request();
 }
 
-void LeaseKeeper::drop_message(Lease& lease) {
-  bytes_ -= std::exchange(lease.bytes_, 0);
+void LeaseKeeper::shrink(Lease& lease, std::size_t bytes) {
+  bytes_ += bytes - std::exchange(lease.bytes_, bytes);
+  if (lease.history.alone && !lease.settling_) return;
   const Message dropped = std::move(lease.delivery.message);
 }
 
@@ -107,8 +109,8 @@ void LeaseKeeper::flush() {
   for (Lane& lane : lanes_) {
     const std::size_t least = lane.action == Action::ack && hold_acks ? limits.batch_messages : 1;
     while (lane.waiting.size() >= least && lane.requests < lane.window.size()) {
-      const auto end = lane.waiting.begin() +
-                       static_cast<std::ptrdiff_t>(std::min(lane.waiting.size(), limits.batch_messages));
+      const auto end = lane.waiting.begin() + static_cast<std::ptrdiff_t>(std::min(
+                                                  lane.waiting.size(), limits.batch_messages));
       Batch batch(std::make_move_iterator(lane.waiting.begin()), std::make_move_iterator(end));
       lane.waiting.erase(lane.waiting.begin(), end);
       ++lane.requests;
@@ -138,8 +140,8 @@ void LeaseKeeper::transmit(Lane& lane, Batch batch, Failures failures) {
     order.hide_for = std::clamp(wanted, Duration::zero(), time_left(*lease));
     order.unstarted = lease->unstarted_;
   }
-  const BatchCallback done =
-      lifetime_.guard([this, &lane, batch = std::move(batch), now, failures](const BatchResult& results) {
+  const BatchCallback done = lifetime_.guard(
+      [this, &lane, batch = std::move(batch), now, failures](const BatchResult& results) {
         take_results(lane, batch, results, now, failures);
       });
   if (lane.action == Action::ack) return queue_.ack(orders, done);
@@ -155,7 +157,8 @@ void LeaseKeeper::take_results(Lane& lane, const Batch& batch, const BatchResult
     const Error* error = nullptr;
     if (!results || !(*results)[i]) error = results ? &(*results)[i].error() : &results.error();
     // SQS calls an expired receipt an invalid parameter.
-    const bool gone = error != nullptr && (error->kind == ErrorKind::stale || error->kind == ErrorKind::rejected);
+    const bool gone =
+        error != nullptr && (error->kind == ErrorKind::stale || error->kind == ErrorKind::rejected);
     if (lane.action == Action::renew) {
       if (gone) batch[i]->expires_at_ = {};
       take_renewal(batch[i], error, sent_at);
@@ -177,12 +180,14 @@ void LeaseKeeper::take_results(Lane& lane, const Batch& batch, const BatchResult
   lane.window.refused(sent_at, now);
   if (const auto wait = failures.add(*failure, kPatience, sent_at, now)) {
     if (complaints_.allows(now)) log::warn("{}; trying again", failure->text());
-    return loop_.after(*wait, lifetime_.guard([this, &lane, again, failures] { transmit(lane, again, failures); }));
+    return loop_.after(*wait, lifetime_.guard([this, &lane, again, failures] {
+      transmit(lane, again, failures);
+    }));
   }
   --lane.requests;
   for (const LeasePtr& lease : again) remove(*lease);
   events_.failed(failure->within(lane.action == Action::ack ? "cannot delete finished messages"
-                                                           : "cannot give messages back"));
+                                                            : "cannot give messages back"));
 }
 
 // A failed renewal is not repeated here: it is still due on the next round.

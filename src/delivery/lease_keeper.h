@@ -63,8 +63,9 @@ class LeaseKeeper {
   void release(const LeasePtr& lease, Duration hide_for, bool unstarted);
   void forget(const LeasePtr& lease);
 
-  /// Frees the message but keeps the lease.
-  void drop_message(Lease& lease);
+  /// Frees the message, unless giving it back would need a copy. From now on the lease counts as
+  /// `bytes`, for what the consumer has made of it.
+  void shrink(Lease& lease, std::size_t bytes);
 
   /// How much longer the queue will let this receive keep the message hidden.
   [[nodiscard]] Duration time_left(const Lease& lease) const;

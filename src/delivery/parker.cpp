@@ -19,9 +19,8 @@ void Parker::park(Message message, ParkReason reason, Callback<void> done) {
         done = std::move(done)](const Result<void>& opened) mutable {
     if (!opened || !sender_) return done(opened);
     fit(message, reason);
-    sender_->send(std::move(message), [done = std::move(done)](const Outcome& outcome) {
-      done(outcome.fate == Fate::sent ? Result<void>() : *outcome.error);
-    });
+    sender_->send(std::move(message),
+                  [done = std::move(done)](const Outcome& outcome) { done(outcome.result()); });
   });
 }
 
@@ -37,10 +36,11 @@ void Parker::open(Callback<void> done) {
   const auto finish = lifetime_.guard([this](const Result<void>& opened) {
     for (const Callback<void>& waiter : std::exchange(opening_, {})) waiter(opened);
   });
-  sender_->open(lifetime_.guard([this, finish = Callback<void>(finish)](const Result<void>& opened) {
-    const bool missing = !opened && opened.error().kind == ErrorKind::missing;
-    missing && create_ ? create_then_open(finish) : finish(opened);
-  }));
+  sender_->open(
+      lifetime_.guard([this, finish = Callback<void>(finish)](const Result<void>& opened) {
+        const bool missing = !opened && opened.error().kind == ErrorKind::missing;
+        missing&& create_ ? create_then_open(finish) : finish(opened);
+      }));
 }
 
 void Parker::create_then_open(const Callback<void>& done) {

@@ -61,7 +61,8 @@ void Poller::set_demand(const Demand& demand, std::size_t free_bytes) {
 
 void Poller::poll() {
   if (!open_ || stopped_ || pause_->pending()) return;
-  const std::size_t batch = std::clamp<std::size_t>(kReplyBytes / message_bytes_, 1, queue_.limits().batch_messages);
+  const std::size_t batch =
+      std::clamp<std::size_t>(kReplyBytes / message_bytes_, 1, queue_.limits().batch_messages);
   while (receives_ < (busy_ ? window_.size() : 1) && asked_ * message_bytes_ < free_bytes_) {
     const std::size_t size = receive_size(demand_, asked_, batch);
     if (size == 0) return;
@@ -72,7 +73,8 @@ void Poller::poll() {
 void Poller::start_receive(std::size_t size) {
   ReceiveRequest request{.max_messages = size, .wait = options_.wait, .lease = lease()};
   // After a failure too, so that recovery shows at once.
-  if (busy_ || failures_.count() > 0) request.wait = std::min(request.wait, kShortWait);
+  if (busy_ || demand_.brief || failures_.count() > 0)
+    request.wait = std::min(request.wait, kShortWait);
   if (request.wait > kShortWait) {
     long_poll_ = true;
     if (!queue_.terms().exact) request.lease = std::min(request.lease, kLongPollLease);
@@ -98,7 +100,8 @@ void Poller::take(const ReceiveRequest& request, Result<std::vector<Delivery>> r
   const std::size_t count = result->size();
   // SQS often returns fewer than it could, so half a batch already means a backlog.
   const bool plenty = count * 2 > request.max_messages;
-  plenty ? window_.succeeded(now - sent_at, receives_ + 1 >= window_.size() / 2) : window_.underused();
+  plenty ? window_.succeeded(now - sent_at, receives_ + 1 >= window_.size() / 2)
+         : window_.underused();
   busy_ = (plenty && count > 1) || (count > 0 && window_.size() > 2);
   more_likely_ = count == request.max_messages;
   if (count > 0) {
@@ -122,8 +125,9 @@ void Poller::back_off(const Error& error, TimePoint sent_at) {
   last_error_ = error.text();
   // A service outlasts a full disk, or a queue that is deleted and made again.
   const bool outlast = open_ && !options_.patience && error.kind != ErrorKind::usage;
-  const auto wait = failures_.add(outlast ? Error{.kind = ErrorKind::transient} : error,
-                                  options_.patience.value_or(Patience::of(kLongestDuration)), sent_at, now);
+  const auto wait =
+      failures_.add(outlast ? Error{.kind = ErrorKind::transient} : error,
+                    options_.patience.value_or(Patience::of(kLongestDuration)), sent_at, now);
   if (!wait) {
     stop();
     return events_.failed(error);

@@ -24,6 +24,8 @@ struct PollOptions {
 struct Demand {
   std::size_t target = 0;
   std::size_t waiting = 0;
+  /// No long polls: the consumer may soon need every receive to have ended.
+  bool brief = false;
 };
 
 /// How many messages the next receive should ask for. It waits for room for a good batch, unless
@@ -54,6 +56,7 @@ class Poller {
   /// After `stop`: no receive is worth waiting for.
   [[nodiscard]] bool quiet() const;
 
+  [[nodiscard]] bool receiving() const { return receives_ > 0; }
   [[nodiscard]] Duration lease() const;
   /// When a receive last came back empty.
   [[nodiscard]] TimePoint empty_at() const { return empty_at_; }

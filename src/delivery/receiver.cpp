@@ -30,14 +30,17 @@ Receiver::Receiver(EventLoop& loop, Backends& backends, std::shared_ptr<Queue> q
                    [this] {
                      keeper_ = std::make_unique<LeaseKeeper>(
                          loop_, *queue_, poller_.lease(),
-                         LeaseKeeper::Events{events_.changed,
-                                             [this](const Error& error) { events_.failed(error, false); }});
+                         LeaseKeeper::Events{events_.changed, [this](const Error& error) {
+                                               events_.failed(error, false);
+                                             }});
                      events_.changed();
                    },
                .received = [this](std::vector<Delivery> deliveries,
                                   Duration granted) { take(std::move(deliveries), granted); },
                .failed = [this](const Error& error) { events_.failed(error, true); },
-               .changed = events_.changed}) {}
+               .changed = events_.changed}) {
+  resender_.on_progress(events_.changed);
+}
 
 void Receiver::set_demand(const Demand& demand) {
   if (!open()) return;
@@ -59,9 +62,10 @@ void Receiver::take(std::vector<Delivery> deliveries, Duration granted) {
     lease->history = std::move(history);
 
     if (const WallTime due = lease->history.due.value_or(now); due > now) {
-      requeue(lease, lease->history, due - now, [this, lease, wait = due - now](const Result<void>& resent) {
-        if (!resent) hide(lease, wait);
-      });
+      requeue(lease, lease->history, due - now,
+              [this, lease, wait = due - now](const Result<void>& resent) {
+                if (!resent) hide(lease, wait);
+              });
     } else if (unwanted) {
       hand_back(lease);
     } else {
@@ -75,7 +79,8 @@ void Receiver::take(std::vector<Delivery> deliveries, Duration granted) {
 void Receiver::hand_back(const LeasePtr& lease) {
   if (!lease->ours(loop_.now()) && !queue_->terms().exact) return keeper_->forget(lease);
   // Where a receive cannot be taken off the count, a second one would look like a crash.
-  const bool needs_copy = lease->history.alone && lease->delivery.receive_count == 1 && !queue_->terms().exact;
+  const bool needs_copy =
+      lease->history.alone && lease->delivery.receive_count == 1 && !queue_->terms().exact;
   if (!needs_copy) return keeper_->release(lease, 0s, /*unstarted=*/true);
   requeue(lease, lease->history, 0s, [this, lease](const Result<void>& resent) {
     if (!resent) keeper_->release(lease, 0s, /*unstarted=*/true);
@@ -94,20 +99,34 @@ void Receiver::retry(const LeasePtr& lease, Duration wait, std::optional<int> at
           });
 }
 
+// The delay outlasts a long poll that the dead worker left open. SQS could hand the copy to that,
+// and its next receive would then look like a second crash.
+void Receiver::mark_alone(const LeasePtr& lease, int attempts, Callback<void> done) {
+  const Duration delay = queue_->terms().exact ? 0s : options_.polling.wait;
+  requeue(lease, {.attempts = attempts, .alone = true}, delay,
+          [this, delay, done = std::move(done)](const Result<void>& marked) {
+            if (marked) expect_back_after(delay);
+            done(marked);
+          });
+}
+
 void Receiver::hide(const LeasePtr& lease, Duration wait) {
   if (const Duration most = keeper_->time_left(*lease); wait > most) {
     log::warn("{}: message {} comes back in {}, not {}: the queue can hide it no longer",
-              queue_->address().text(), lease->delivery.id, format_duration(most), format_duration(wait));
+              queue_->address().text(), lease->delivery.id, format_duration(most),
+              format_duration(wait));
   }
   keeper_->release(lease, wait, /*unstarted=*/false);
 }
 
 // SQS counts in whole seconds.
 void Receiver::expect_back_after(Duration wait) {
-  retries_due_at_ = std::max(retries_due_at_, loop_.now() + wait + (queue_->terms().exact ? 0s : 1s));
+  retries_due_at_ =
+      std::max(retries_due_at_, loop_.now() + wait + (queue_->terms().exact ? 0s : 1s));
 }
 
-void Receiver::requeue(const LeasePtr& lease, History history, Duration delay, Callback<void> done) {
+void Receiver::requeue(const LeasePtr& lease, History history, Duration delay,
+                       Callback<void> done) {
   history.id = lease->delivery.id;
   history.sent_at = lease->delivery.sent_at;
   history.due = delay > 0s ? std::optional(loop_.wall_now() + delay) : std::nullopt;
@@ -115,11 +134,12 @@ void Receiver::requeue(const LeasePtr& lease, History history, Duration delay, C
   if (DirectAccess* direct = queue_->direct_access()) {
     Message stamped{.attributes = lease->delivery.message.attributes};
     history.attach_to(stamped);
-    return direct->rewrite(lease->delivery.receipt, std::move(stamped.attributes), delay,
-                           lifetime_.guard([this, lease, done = std::move(done)](const Result<void>& rewritten) {
-                             if (rewritten) keeper_->forget(lease);
-                             done(rewritten);
-                           }));
+    return direct->rewrite(
+        lease->delivery.receipt, std::move(stamped.attributes), delay,
+        lifetime_.guard([this, lease, done = std::move(done)](const Result<void>& rewritten) {
+          if (rewritten) keeper_->forget(lease);
+          done(rewritten);
+        }));
   }
   if (queue_->limits().ordered) {
     return loop_.complete<void>(lifetime_.guard(std::move(done)),
@@ -158,17 +178,18 @@ void Receiver::park(const LeasePtr& lease, std::string error, int attempts, Call
                     .id = lease->delivery.id,
                     .attempts = attempts,
                     .sent_at = lease->delivery.sent_at};
-  parker_->park(lease->delivery.message, std::move(reason),
-                lifetime_.guard([this, lease, done = std::move(done)](const Result<void>& parked) {
-                  if (parked) {
-                    keeper_->ack(lease);
-                    return done({});
-                  }
-                  ++left_behind_;
-                  keeper_->release(lease, kUnparkedWait, /*unstarted=*/false);
-                  done(parked.error().within(fmt::format("cannot park message {}, which stays in {}",
-                                                         lease->delivery.id, queue_->address().text())));
-                }));
+  parker_->park(
+      lease->delivery.message, std::move(reason),
+      lifetime_.guard([this, lease, done = std::move(done)](const Result<void>& parked) {
+        if (parked) {
+          keeper_->ack(lease);
+          return done({});
+        }
+        ++left_behind_;
+        keeper_->release(lease, kUnparkedWait, /*unstarted=*/false);
+        done(parked.error().within(fmt::format("cannot park message {}, which stays in {}",
+                                               lease->delivery.id, queue_->address().text())));
+      }));
 }
 
 void Receiver::stop() {

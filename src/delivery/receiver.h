@@ -30,8 +30,8 @@ class Receiver {
     std::function<void(const Error&, bool fatal)> failed;
   };
 
-  Receiver(EventLoop& loop, Backends& backends, std::shared_ptr<Queue> queue, ReceiverOptions options,
-           Events events);
+  Receiver(EventLoop& loop, Backends& backends, std::shared_ptr<Queue> queue,
+           ReceiverOptions options, Events events);
 
   void set_demand(const Demand& demand);
 
@@ -48,9 +48,8 @@ class Receiver {
   /// Moves the message to the dead-letter queue. If that fails it stays in its own.
   void park(const LeasePtr& lease, std::string error, int attempts, Callback<void> done);
 
-  /// Replaces the message with a copy that carries `history` and was never received. If that
-  /// fails, the caller still holds the lease.
-  void requeue(const LeasePtr& lease, History history, Duration delay, Callback<void> done);
+  /// Has the message come back marked to run alone. If that fails, the caller keeps the lease.
+  void mark_alone(const LeasePtr& lease, int attempts, Callback<void> done);
 
   /// Fetches no more. What still arrives is handed back.
   void stop();
@@ -66,6 +65,7 @@ class Receiver {
   [[nodiscard]] Address dead_letter() const;
 
   [[nodiscard]] std::size_t received() const { return received_; }
+  [[nodiscard]] bool requeueing() const { return !resender_.idle(); }
   /// Messages that could not be parked.
   [[nodiscard]] std::size_t left_behind() const { return left_behind_; }
   /// When the last of our own retries is visible again.
@@ -73,6 +73,8 @@ class Receiver {
 
  private:
   void take(std::vector<Delivery> deliveries, Duration granted);
+  /// Replaces the message with a copy that carries `history` and was never received.
+  void requeue(const LeasePtr& lease, History history, Duration delay, Callback<void> done);
   void hide(const LeasePtr& lease, Duration wait);
   void expect_back_after(Duration wait);
 

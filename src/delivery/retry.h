@@ -41,7 +41,8 @@ template <class T>
 void retry(EventLoop& loop, const Patience& patience, std::function<void(Callback<T>)> call,
            Callback<T> done, Failures failures = {}, log::Throttle complaints = {}) {
   call([=, &loop, began = loop.now()](Result<T> result) mutable {
-    const auto wait = result ? std::nullopt : failures.add(result.error(), patience, began, loop.now());
+    const auto wait =
+        result ? std::nullopt : failures.add(result.error(), patience, began, loop.now());
     if (!wait) return done(std::move(result));
     if (complaints.allows(loop.now())) log::warn("{}; trying again", result.error().text());
     loop.after(*wait, [=, &loop] { retry(loop, patience, call, done, failures, complaints); });

@@ -54,7 +54,8 @@ void Sender::finish_opening(const Result<void>& opened) {
   if (open_) window_ = Window(kFirstWindow, sink_->limits().requests);
   const auto waiters = std::exchange(opening_, {});
   for (Entry& entry : std::exchange(unopened_, {})) {
-    open_ ? admit(std::move(entry)) : complete(entry.message, entry.ticket, Fate::failed, &opened.error());
+    open_ ? admit(std::move(entry))
+          : complete(entry.message, entry.ticket, Fate::failed, &opened.error());
   }
   pump_.request();
   for (const Callback<void>& done : waiters) done(opened);
@@ -74,7 +75,8 @@ void Sender::hurry() {
 }
 
 bool Sender::full() const {
-  return bytes_ >= kMaxBytes || unopened_.size() + backlog_.ready() + backlog_.blocked() >= kMaxWaiting;
+  return bytes_ >= kMaxBytes ||
+         unopened_.size() + backlog_.ready() + backlog_.blocked() >= kMaxWaiting;
 }
 
 void Sender::admit(Entry entry) {
@@ -88,13 +90,15 @@ void Sender::admit(Entry entry) {
 // group has one message in flight at a time. Elsewhere one batch at a time keeps the order.
 const std::string& Sender::lane_of(const Message& message) const {
   static const std::string kNone;
-  return open_ && sink_->limits().ordered && !sink_->limits().atomic_batches ? message.group : kNone;
+  return open_ && sink_->limits().ordered && !sink_->limits().atomic_batches ? message.group
+                                                                             : kNone;
 }
 
 Result<void> Sender::prepare(Message& message) const {
   const Limits& limits = sink_->limits();
   // The same id on every try makes a repeat harmless, and a new one keeps equal bodies apart.
-  if (!lane_of(message).empty() && message.dedup_id.empty()) message.dedup_id = to_hex(random_bytes(16));
+  if (!lane_of(message).empty() && message.dedup_id.empty())
+    message.dedup_id = to_hex(random_bytes(16));
   if (message.delay <= limits.max_delay) return {};
   if (limits.max_delay == 0s) return no_delays(sink_->address());
 
@@ -125,7 +129,8 @@ bool Sender::is_due() {
 
   // After a quiet spell a message leaves at once. In a steady flow it waits for company.
   const TimePoint now = loop_.now();
-  if (batches_ == 0 && (hurried_ || backlog_.blocked() > 0 || now >= last_batch_at_ + limits.linger)) {
+  if (batches_ == 0 &&
+      (hurried_ || backlog_.blocked() > 0 || now >= last_batch_at_ + limits.linger)) {
     return true;
   }
   const TimePoint since = lingering_since_.value_or(now);
@@ -180,7 +185,8 @@ void Sender::take_results(const BatchPtr& batch, const BatchResult& results, Tim
   for (std::size_t i = 0; i < messages.size(); ++i) {
     const bool was_sent = i < batch->step;
     const Error* error = nullptr;
-    if (was_sent && !(results && (*results)[i])) error = results ? &(*results)[i].error() : &results.error();
+    if (was_sent && !(results && (*results)[i]))
+      error = results ? &(*results)[i].error() : &results.error();
 
     if (was_sent && error == nullptr) {
       complete(messages[i], tickets[i], Fate::sent, nullptr);
@@ -193,8 +199,8 @@ void Sender::take_results(const BatchPtr& batch, const BatchResult& results, Tim
   }
 
   if (failure != nullptr) return try_again(batch, *failure, sent_at);
-  window_.succeeded(loop_.now() - sent_at,
-                    backlog_.ready() >= sink_->limits().batch_messages && batches_ >= window_.size() / 2);
+  window_.succeeded(loop_.now() - sent_at, backlog_.ready() >= sink_->limits().batch_messages &&
+                                               batches_ >= window_.size() / 2);
   batch->failures = {};
   if (!batch->messages.empty()) return transmit(batch);
   --batches_;
@@ -222,6 +228,7 @@ void Sender::try_again(const BatchPtr& batch, const Error& error, TimePoint sent
 
 void Sender::give_up(const Error& error) {
   ++era_;
+  pump_.request();
   Error untried = error;
   untried.in_doubt = false;
   std::list<Entry> followers = backlog_.take_blocked();
@@ -238,12 +245,13 @@ void Sender::refuse(Entry entry, const Error& error) {
   pump_.request();
   if (!options_.park) return complete(entry.message, entry.ticket, Fate::failed, &error);
   const auto held = std::make_shared<Entry>(std::move(entry));
-  options_.park(held->message, error, lifetime_.guard([this, held, error](const Result<void>& parked) {
-    pump_.request();
-    if (parked) return complete(held->message, held->ticket, Fate::parked, &error);
-    const Error both = parked.error().within(error.what + ", and it cannot be parked");
-    complete(held->message, held->ticket, Fate::failed, &both);
-  }));
+  options_.park(
+      held->message, error, lifetime_.guard([this, held, error](const Result<void>& parked) {
+        pump_.request();
+        if (parked) return complete(held->message, held->ticket, Fate::parked, &error);
+        const Error both = parked.error().within(error.what + ", and it cannot be parked");
+        complete(held->message, held->ticket, Fate::failed, &both);
+      }));
 }
 
 void Sender::complete(Message& message, Ticket& ticket, Fate fate, const Error* error) {

@@ -21,6 +21,8 @@ struct Outcome {
   const Error* error = nullptr;
   /// The caller may take it.
   Message& message;
+
+  [[nodiscard]] Result<void> result() const { return fate == Fate::sent ? Result<void>() : *error; }
 };
 
 struct SenderOptions {
@@ -49,6 +51,9 @@ class Sender {
 
   /// Says that nothing more is about to come, so a part-filled batch need not wait.
   void hurry();
+
+  /// Fails all that is waiting with `error`. What is in flight is not retried.
+  void give_up(const Error& error);
 
   [[nodiscard]] bool full() const;
   [[nodiscard]] bool idle() const { return bytes_ == 0; }
@@ -82,7 +87,6 @@ class Sender {
   void take_results(const BatchPtr& batch, const BatchResult& results, TimePoint sent_at);
   void try_again(const BatchPtr& batch, const Error& error, TimePoint sent_at);
   void refuse(Entry entry, const Error& error);
-  void give_up(const Error& error);
   void complete(Message& message, Ticket& ticket, Fate fate, const Error* error);
 
   EventLoop& loop_;

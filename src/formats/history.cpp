@@ -25,8 +25,8 @@ History History::take_from(Message& message) {
   if (json["v"].integer() != kVersion) return {};
   History history{.id = printable(shortened(json["id"].text(), 100)),
                   .sent_at = time_in(json["sent_at"]),
-                  .attempts = static_cast<int>(
-                      std::clamp<std::int64_t>(json["attempts"].integer().value_or(0), 0, 1'000'000)),
+                  .attempts = static_cast<int>(std::clamp<std::int64_t>(
+                      json["attempts"].integer().value_or(0), 0, 1'000'000)),
                   .due = time_in(json["due"]),
                   .alone = json["alone"].is_true()};
   message.erase(kAttribute);

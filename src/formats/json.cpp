@@ -20,7 +20,8 @@ struct JsonAccess {
   template <class T>
   static std::optional<T> as(const JsonValue& value) {
     T typed{};
-    if (value.present_ && std::bit_cast<dom::element>(value.element_).get(typed) == simdjson::SUCCESS) {
+    if (value.present_ &&
+        std::bit_cast<dom::element>(value.element_).get(typed) == simdjson::SUCCESS) {
       return typed;
     }
     return std::nullopt;
@@ -55,7 +56,9 @@ std::string_view JsonValue::text() const {
   return JsonAccess::as<std::string_view>(*this).value_or("");
 }
 
-std::optional<std::int64_t> JsonValue::integer() const { return JsonAccess::as<std::int64_t>(*this); }
+std::optional<std::int64_t> JsonValue::integer() const {
+  return JsonAccess::as<std::int64_t>(*this);
+}
 
 bool JsonValue::is_true() const { return JsonAccess::as<bool>(*this).value_or(false); }
 
@@ -71,7 +74,8 @@ std::vector<JsonValue> JsonValue::items() const {
 std::vector<std::pair<std::string_view, JsonValue>> JsonValue::fields() const {
   std::vector<std::pair<std::string_view, JsonValue>> fields;
   if (const auto object = JsonAccess::as<dom::object>(*this)) {
-    for (const auto [key, value] : *object) fields.emplace_back(key, JsonAccess::wrap(dom::element(value)));
+    for (const auto [key, value] : *object)
+      fields.emplace_back(key, JsonAccess::wrap(dom::element(value)));
   }
   return fields;
 }

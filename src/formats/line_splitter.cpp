@@ -39,7 +39,8 @@ void LineSplitter::emit_parts(std::size_t spare_bytes) {
 
 void LineSplitter::end_line() {
   emit_parts(0);
-  if (!pending_.empty()) handler_({std::exchange(pending_, {}), number_, parts_ == 0 ? 0 : parts_ + 1});
+  if (!pending_.empty())
+    handler_({std::exchange(pending_, {}), number_, parts_ == 0 ? 0 : parts_ + 1});
   ++number_;
   parts_ = 0;
   at_start_ = false;

@@ -5,7 +5,8 @@
 namespace weir {
 namespace {
 
-void write_bytes(JsonWriter& json, const std::string& key, std::string_view bytes, bool binary = false) {
+void write_bytes(JsonWriter& json, const std::string& key, std::string_view bytes,
+                 bool binary = false) {
   binary || !is_utf8(bytes) ? json.text(key + "_base64", to_base64(bytes)) : json.text(key, bytes);
 }
 
@@ -25,7 +26,8 @@ std::string to_record_line(const Delivery& delivery) {
   json.end_object();
   if (!message.group.empty()) write_bytes(json, "group", message.group);
   if (!message.dedup_id.empty()) write_bytes(json, "dedup_id", message.dedup_id);
-  json.number("receive_count", delivery.receive_count).text("sent_at", format_time(delivery.sent_at));
+  json.number("receive_count", delivery.receive_count)
+      .text("sent_at", format_time(delivery.sent_at));
   return json.finish();
 }
 

@@ -12,10 +12,9 @@ namespace {
 
 namespace asio = boost::asio;
 using boost::system::error_code;
-using SteadyTimer =
-    asio::basic_waitable_timer<std::chrono::steady_clock,
-                               asio::wait_traits<std::chrono::steady_clock>,
-                               asio::io_context::executor_type>;
+using SteadyTimer = asio::basic_waitable_timer<std::chrono::steady_clock,
+                                               asio::wait_traits<std::chrono::steady_clock>,
+                                               asio::io_context::executor_type>;
 
 // Deadlines move on every request and almost never pass. So a later deadline leaves Asio's timer
 // alone, and it is set again only when it fires too early.

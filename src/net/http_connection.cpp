@@ -63,7 +63,8 @@ void HttpConnection::open_tunnel() {
   const std::string server = route_.origin.server.text();
   append(tunnel_request_, "CONNECT ", server, " HTTP/1.1\r\nHost: ", server, "\r\n");
   if (route_.proxy && !route_.proxy->userinfo.empty()) {
-    append(tunnel_request_, "Proxy-Authorization: Basic ", to_base64(route_.proxy->userinfo), "\r\n");
+    append(tunnel_request_, "Proxy-Authorization: Basic ", to_base64(route_.proxy->userinfo),
+           "\r\n");
   }
   tunnel_request_ += "\r\n";
   parser_ = HttpParser::for_response(kLargeReply, /*head_only=*/true);
@@ -80,10 +81,9 @@ void HttpConnection::check_tunnel() {
 }
 
 void HttpConnection::start_tls() {
-  stream_->start_tls(route_.tls->session_for(route_.origin.server.host),
-                     [this](const Result<void>& secured) {
-                       secured ? send_request() : abort(secured.error());
-                     });
+  stream_->start_tls(
+      route_.tls->session_for(route_.origin.server.host),
+      [this](const Result<void>& secured) { secured ? send_request() : abort(secured.error()); });
 }
 
 void HttpConnection::send_request() {

@@ -73,9 +73,8 @@ class SocketStream final : public Stream {
   }
 
   void finish_write(Result<void> result) {
-    loop_.post(lifetime_.guard([this, result = std::move(result)] {
-      std::exchange(on_written_, nullptr)(result);
-    }));
+    loop_.post(lifetime_.guard(
+        [this, result = std::move(result)] { std::exchange(on_written_, nullptr)(result); }));
   }
 
   void continue_handshake() {
@@ -154,7 +153,9 @@ class SocketStream final : public Stream {
   }
 
   static const BIO_METHOD* transport_method() {
-    static const auto stream = [](BIO* bio) { return static_cast<SocketStream*>(BIO_get_data(bio)); };
+    static const auto stream = [](BIO* bio) {
+      return static_cast<SocketStream*>(BIO_get_data(bio));
+    };
     static const auto report = [](BIO* bio, ssize_t size, int direction) {
       BIO_clear_retry_flags(bio);
       if (size < 0 && (errno == EAGAIN || errno == EINTR)) {

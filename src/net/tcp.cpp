@@ -58,8 +58,8 @@ class TcpDialer final : public Dialer {
         }
       }
     };
-    resolver_.async_resolve(server_.host, std::to_string(server_.port),
-                            Resolver::numeric_service, lifetime_.guard(finish));
+    resolver_.async_resolve(server_.host, std::to_string(server_.port), Resolver::numeric_service,
+                            lifetime_.guard(finish));
   }
 
   void connect(const std::shared_ptr<Attempt>& attempt, Endpoints endpoints) {
@@ -127,8 +127,9 @@ std::unique_ptr<Dialer> Dialer::to(AsioLoop& loop, HostPort server) {
 Result<std::unique_ptr<Listener>> Listener::on(AsioLoop& loop, const HostPort& address,
                                                Handler handler) {
   try {
-    const auto found = Resolver(loop.context())
-                           .resolve(address.host, std::to_string(address.port), Resolver::numeric_service);
+    const auto found =
+        Resolver(loop.context())
+            .resolve(address.host, std::to_string(address.port), Resolver::numeric_service);
     return {std::make_unique<TcpListener>(loop, *found.begin(), std::move(handler))};
   } catch (const boost::system::system_error& error) {
     return Error{.what = "cannot listen on " + address.text() + ": " + error.code().message()};

@@ -72,7 +72,8 @@ std::string percent_encode(std::string_view text) {
 bool is_ip_address(const std::string& host) { return !address_bytes(host).empty(); }
 
 bool is_loopback(const std::string& host) {
-  return host == "localhost" || is_in_network(host, "127.0.0.0/8") || is_in_network(host, "::1/128");
+  return host == "localhost" || is_in_network(host, "127.0.0.0/8") ||
+         is_in_network(host, "::1/128");
 }
 
 bool is_in_network(const std::string& host, std::string_view network) {
@@ -80,7 +81,8 @@ bool is_in_network(const std::string& host, std::string_view network) {
   const std::string ours = address_bytes(host);
   const std::string theirs = address_bytes(std::string(base));
   const auto bits = parse_number<std::size_t>(length);
-  if (!bits || ours.empty() || ours.size() != theirs.size() || *bits > ours.size() * 8) return false;
+  if (!bits || ours.empty() || ours.size() != theirs.size() || *bits > ours.size() * 8)
+    return false;
   for (std::size_t bit = 0; bit < *bits; ++bit) {
     if (((ours[bit / 8] ^ theirs[bit / 8]) & (0x80 >> (bit % 8))) != 0) return false;
   }

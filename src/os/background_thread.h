@@ -25,7 +25,8 @@ class BackgroundThread {
   template <class Work, class Done>
   void run(Work work, Done done) {
     submit([work = std::move(work), done = lifetime_.guard(std::move(done))]() mutable -> Task {
-      return [result = capture(work), done = std::move(done)]() mutable { done(std::move(result)); };
+      return
+          [result = capture(work), done = std::move(done)]() mutable { done(std::move(result)); };
     });
   }
 

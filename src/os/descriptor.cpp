@@ -33,7 +33,7 @@ Result<Descriptor> open_for_reading(const std::string& path) {
 }
 
 bool is_regular_file(int descriptor) {
-  struct stat status {};
+  struct stat status{};
   return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
 }
 

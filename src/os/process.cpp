@@ -40,7 +40,7 @@ std::vector<char*> environment_with(const std::vector<std::string>& variables) {
 /// Runs between vfork and exec, so it may only make system calls. Returns why exec failed.
 int become(const Command& command, char* const* arguments, char* const* environment) {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ}) {
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_handler = SIG_DFL;
     syscall(SYS_rt_sigaction, signal, &action, nullptr, _NSIG / 8);
   }

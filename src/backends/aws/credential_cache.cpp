@@ -59,7 +59,8 @@ void CredentialCache::take(Result<Credentials> fetched) {
       // The source worked before, so whatever is wrong with it may pass.
       error.kind = ErrorKind::denied;
       if (complaints_.allows(loop_.now())) log::warn("cannot renew credentials: {}", error.text());
-      next_refresh_->start(kRefreshBackoff.after(++failures_, random_fraction()), [this] { refresh(); });
+      next_refresh_->start(kRefreshBackoff.after(++failures_, random_fraction()),
+                           [this] { refresh(); });
     } else if (!error.retryable() && error.kind != ErrorKind::usage) {
       // Never `rejected` or `missing`: those would be read as the fault of a message or a queue.
       error.kind = ErrorKind::failed;

@@ -15,7 +15,8 @@ constexpr int kLongestRoleChain = 10;
 std::optional<Credentials> key_pair(Credentials keys) {
   if (keys.key_id.empty()) return std::nullopt;
   if (keys.secret.empty()) {
-    fail(usage_error(fmt::format("there is an access key id but no secret key in {}", keys.source)));
+    fail(
+        usage_error(fmt::format("there is an access key id but no secret key in {}", keys.source)));
   }
   return keys;
 }
@@ -124,13 +125,14 @@ class Chain {
     // The AWS CLI can ask for the code, and keeps the session that it gets.
     if (profile.has("mfa_serial")) return from_aws_cli(profile);
     if (depth == kLongestRoleChain) {
-      fail(usage_error(fmt::format("the source_profile settings from '{}' form a loop", profile.name)));
+      fail(usage_error(
+          fmt::format("the source_profile settings from '{}' form a loop", profile.name)));
     }
     const auto caller = caller_for(profile, depth);
     if (!caller) {
-      fail(usage_error(fmt::format("the profile '{}' has no credentials to assume its role with",
-                                   profile.name),
-                       "check its source_profile or credential_source"));
+      fail(usage_error(
+          fmt::format("the profile '{}' has no credentials to assume its role with", profile.name),
+          "check its source_profile or credential_source"));
     }
     return sts_.assume(role_of(profile), *caller);
   }

@@ -27,13 +27,15 @@ std::string region_in(const std::string& host) {
 
 bool is_aws_host(std::string_view host) {
   return std::ranges::any_of(
-      std::initializer_list<std::string_view>{".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu",
-                                              ".api.aws", ".api.amazonwebservices.com.cn"},
+      std::initializer_list<std::string_view>{".amazonaws.com", ".amazonaws.com.cn",
+                                              ".amazonaws.eu", ".api.aws",
+                                              ".api.amazonwebservices.com.cn"},
       [host](std::string_view domain) { return host.ends_with(domain); });
 }
 
 std::string_view domain_of(std::string_view region, bool dual_stack) {
-  if (region.starts_with("cn-")) return dual_stack ? "api.amazonwebservices.com.cn" : "amazonaws.com.cn";
+  if (region.starts_with("cn-"))
+    return dual_stack ? "api.amazonwebservices.com.cn" : "amazonaws.com.cn";
   if (region.starts_with("eusc-")) return dual_stack ? "api.amazonwebservices.eu" : "amazonaws.eu";
   return dual_stack ? "api.aws" : "amazonaws.com";
 }
@@ -95,7 +97,8 @@ Endpoint Endpoints::of_service(const std::string& service, std::string region) c
             service};
   }
   if (region.empty()) {
-    fail(usage_error("no AWS region is set", "set AWS_REGION or --region, or give the queue's URL"));
+    fail(
+        usage_error("no AWS region is set", "set AWS_REGION or --region, or give the queue's URL"));
   }
   return {parse_endpoint("https://" + host_of(service, region), "the AWS region"), region, service};
 }

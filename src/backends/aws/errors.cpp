@@ -69,12 +69,14 @@ Error error_of(const HttpMessage& reply) {
   };
 
   std::string_view code;
-  for (const std::string_view spelling : {json["__type"].text(), reply.headers.get("x-amzn-query-error"),
-                                          reply.headers.get("x-amzn-errortype"), in_xml("Code")}) {
+  for (const std::string_view spelling :
+       {json["__type"].text(), reply.headers.get("x-amzn-query-error"),
+        reply.headers.get("x-amzn-errortype"), in_xml("Code")}) {
     if (code.empty() || (!kind_of(code) && kind_of(spelling))) code = bare(spelling);
   }
   std::string_view message;
-  for (const std::string_view text : {json["message"].text(), json["Message"].text(), in_xml("Message")}) {
+  for (const std::string_view text :
+       {json["message"].text(), json["Message"].text(), in_xml("Message")}) {
     if (message.empty()) message = text;
   }
   // After a bad signature, later lines repeat the request with its session token.
@@ -82,7 +84,8 @@ Error error_of(const HttpMessage& reply) {
   if (message.ends_with('.')) message.remove_suffix(1);
 
   Error error{.kind = kind_of(code).value_or(kind_of_status(reply.status)),
-              .what = code.empty() ? fmt::format("HTTP {}", reply.status) : std::string(shortened(code, 80)),
+              .what = code.empty() ? fmt::format("HTTP {}", reply.status)
+                                   : std::string(shortened(code, 80)),
               .code = std::string(code)};
   if (!message.empty()) append(error.what, " (", message, ")");
   error.in_doubt = reply.status >= 500;

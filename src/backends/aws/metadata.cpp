@@ -67,7 +67,8 @@ std::optional<Credentials> container_credentials(EventLoop& loop, HttpClient& ht
 
   HttpRequest request{.timeout = 2s};
   const std::string file = env("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
-  const std::string token = file.empty() ? env("AWS_CONTAINER_AUTHORIZATION_TOKEN") : read_token(file);
+  const std::string token =
+      file.empty() ? env("AWS_CONTAINER_AUTHORIZATION_TOKEN") : read_token(file);
   if (!token.empty()) request.headers.add("Authorization", token);
   return credentials_in(fetch(loop, http, url, request), "the container credentials service");
 }

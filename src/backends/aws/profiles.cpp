@@ -58,8 +58,9 @@ Result<IniFile> parse_ini(std::string_view text) {
     }
     const std::size_t separator = line.find_first_of("=:");
     if (section == nullptr || separator == std::string_view::npos) {
-      return usage_error(fmt::format("line {} is neither a [section] nor a 'key = value' in one", number),
-                         "correct it, and save the file as UTF-8");
+      return usage_error(
+          fmt::format("line {} is neither a [section] nor a 'key = value' in one", number),
+          "correct it, and save the file as UTF-8");
     }
     const std::string key = to_lower(trim(line.substr(0, separator)));
     const std::string_view value = trim(line.substr(separator + 1));

@@ -17,7 +17,8 @@ ServiceClient::ServiceClient(EventLoop& loop, HttpClient& http, Endpoint endpoin
 
 void ServiceClient::call(const Post& post, const Credentials* credentials, Duration timeout,
                          Callback<std::string> done) {
-  HttpRequest request{.method = "POST", .body = post.body, .timeout = timeout, .max_reply = kMaxReply};
+  HttpRequest request{
+      .method = "POST", .body = post.body, .timeout = timeout, .max_reply = kMaxReply};
   if (credentials != nullptr) {
     request.headers = signer_.sign(post, *credentials, loop_.wall_now() + clock_offset_);
   } else {

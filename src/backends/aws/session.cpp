@@ -27,10 +27,11 @@ void Session::call(ServiceClient& client, Post post, Duration timeout, Callback<
       ready ? call(client, std::move(post), timeout, std::move(done)) : done(ready.error());
     });
   }
-  client.call(post, credentials, timeout, [this, done = std::move(done)](Result<std::string> reply) {
-    if (!reply && reply.error().kind == ErrorKind::denied) credentials_.distrust();
-    done(std::move(reply));
-  });
+  client.call(post, credentials, timeout,
+              [this, done = std::move(done)](Result<std::string> reply) {
+                if (!reply && reply.error().kind == ErrorKind::denied) credentials_.distrust();
+                done(std::move(reply));
+              });
 }
 
 }  // namespace weir::aws

@@ -9,7 +9,8 @@ Signer::Signer(Endpoint endpoint) : endpoint_(std::move(endpoint)) {
   endpoint_.url.target.erase(std::min(endpoint_.url.target.find('?'), endpoint_.url.target.size()));
   canonical_start_ = "POST\n";
   // The path is encoded a second time, segment by segment.
-  for (const std::string_view segment : split(std::string_view(endpoint_.url.target).substr(1), '/')) {
+  for (const std::string_view segment :
+       split(std::string_view(endpoint_.url.target).substr(1), '/')) {
     append(canonical_start_, '/', percent_encode(segment));
   }
   canonical_start_ += "\n\n";

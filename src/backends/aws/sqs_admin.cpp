@@ -45,7 +45,8 @@ class SqsAdmin final : public QueueAdmin {
 
  private:
   Result<SqsApi*> api_for(const Address& address) {
-    return capture([&] { return &apis_.try_emplace(address.text(), session_, address).first->second; });
+    return capture(
+        [&] { return &apis_.try_emplace(address.text(), session_, address).first->second; });
   }
 
   /// Calls `next` once the queue's URL is known, or `done` with the reason why it is not.
@@ -75,7 +76,8 @@ class SqsAdmin final : public QueueAdmin {
     });
   }
 
-  void create_queue(const Address& address, const std::string& target_arn, const Callback<bool>& done) {
+  void create_queue(const Address& address, const std::string& target_arn,
+                    const Callback<bool>& done) {
     JsonWriter json;
     json.text("QueueName", address.name).begin_object("Attributes");
     json.text("MessageRetentionPeriod", kLongestRetention);
@@ -86,9 +88,9 @@ class SqsAdmin final : public QueueAdmin {
                                      .number("maxReceiveCount", kRedriveLimit)
                                      .finish());
     }
-    apis_.at(address.text()).call("CreateQueue", json.end_object(), [done](const Result<JsonValue>& reply) {
-      reply ? done(true) : done(reply.error());
-    });
+    apis_.at(address.text())
+        .call("CreateQueue", json.end_object(),
+              [done](const Result<JsonValue>& reply) { reply ? done(true) : done(reply.error()); });
   }
 
   void list_page(const std::string& prefix, const std::string& token, std::vector<Address> found,
@@ -101,8 +103,8 @@ class SqsAdmin final : public QueueAdmin {
     if (!prefix.empty()) json.text("QueueNamePrefix", prefix);
     if (!token.empty()) json.text("NextToken", token);
     (*api)->call("ListQueues", json,
-                 [this, prefix, found = std::move(found), done = std::move(done)](
-                     const Result<JsonValue>& reply) mutable {
+                 [this, prefix, found = std::move(found),
+                  done = std::move(done)](const Result<JsonValue>& reply) mutable {
                    if (!reply) return done(reply.error());
                    for (const JsonValue item : (*reply)["QueueUrls"].items()) {
                      const std::string_view url = item.text();

@@ -40,13 +40,17 @@ JsonWriter SqsApi::request(std::size_t expected_size) const {
 
 void SqsApi::call(std::string_view action, JsonWriter& request, Callback<JsonValue> done,
                   Duration wait) {
-  Post post{.content_type = "application/x-amz-json-1.0", .target = "AmazonSQS.", .body = request.finish()};
+  Post post{.content_type = "application/x-amz-json-1.0",
+            .target = "AmazonSQS.",
+            .body = request.finish()};
   post.target += action;
   ++usage_.billed_requests;
-  const Duration timeout = wait + kAnswerTimeout + 1s * static_cast<int>(post.body.size() / (64 * kKiB));
+  const Duration timeout =
+      wait + kAnswerTimeout + 1s * static_cast<int>(post.body.size() / (64 * kKiB));
   auto finish = [this, action, done = std::move(done)](const Result<std::string>& body) {
     if (!body) return done(explained(body.error(), action));
-    const JsonValue reply = body->empty() ? JsonValue::parse("{}") : JsonValue::parse_in_place(*body);
+    const JsonValue reply =
+        body->empty() ? JsonValue::parse("{}") : JsonValue::parse_in_place(*body);
     if (reply.is_object()) return done(reply);
     done(Error{.kind = ErrorKind::transient,
                .what = fmt::format("the answer to {} is not JSON", action),
@@ -65,7 +69,8 @@ Error SqsApi::explained(Error error, std::string_view action) const {
   }
   if (lacks_permission(error)) {
     if (action.ends_with("Batch")) action.remove_suffix(5);
-    error.hint = fmt::format("grant sqs:{}{}{}", action, address_.name.empty() ? "" : " on ", address_.name);
+    error.hint =
+        fmt::format("grant sqs:{}{}{}", action, address_.name.empty() ? "" : " on ", address_.name);
   } else if (error.kind == ErrorKind::denied && error.hint.empty() && !error.code.empty()) {
     error.hint = "check the AWS credentials, and any KMS key of the queue";
   }
@@ -80,19 +85,20 @@ void SqsApi::get_attributes(std::string_view names, Callback<JsonValue> done) {
 }
 
 void SqsApi::depth(Callback<Depth> done) {
-  get_attributes(
-      R"(["ApproximateNumberOfMessages","ApproximateNumberOfMessagesNotVisible",)"
-      R"("ApproximateNumberOfMessagesDelayed"])",
-      [this, done = std::move(done)](const Result<JsonValue>& attributes) {
-        if (!attributes) return done(attributes.error());
-        const auto count = [&attributes](const std::string& suffix) {
-          return parse_number<std::size_t>((*attributes)["ApproximateNumberOfMessages" + suffix].text());
-        };
-        const auto visible = count("");
-        const auto in_flight = count("NotVisible");
-        if (!visible || !in_flight) return done(Error{.what = address_.text() + " gave no counts"});
-        done(Depth{*visible, *in_flight, count("Delayed").value_or(0)});
-      });
+  get_attributes(R"(["ApproximateNumberOfMessages","ApproximateNumberOfMessagesNotVisible",)"
+                 R"("ApproximateNumberOfMessagesDelayed"])",
+                 [this, done = std::move(done)](const Result<JsonValue>& attributes) {
+                   if (!attributes) return done(attributes.error());
+                   const auto count = [&attributes](const std::string& suffix) {
+                     return parse_number<std::size_t>(
+                         (*attributes)["ApproximateNumberOfMessages" + suffix].text());
+                   };
+                   const auto visible = count("");
+                   const auto in_flight = count("NotVisible");
+                   if (!visible || !in_flight)
+                     return done(Error{.what = address_.text() + " gave no counts"});
+                   done(Depth{*visible, *in_flight, count("Delayed").value_or(0)});
+                 });
 }
 
 }  // namespace weir::aws

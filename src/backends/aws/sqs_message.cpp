@@ -51,7 +51,8 @@ std::string attributes_md5(std::vector<Attribute> attributes) {
   std::ranges::sort(attributes, {}, &Attribute::name);
   std::string bytes;
   const auto append_sized = [&bytes](std::string_view field) {
-    for (const unsigned shift : {24U, 16U, 8U, 0U}) bytes += static_cast<char>(field.size() >> shift);
+    for (const unsigned shift : {24U, 16U, 8U, 0U})
+      bytes += static_cast<char>(field.size() >> shift);
     bytes += field;
   };
   for (const Attribute& attribute : attributes) {
@@ -108,7 +109,8 @@ bool is_sqs_text(std::string_view text) {
   for (std::size_t i = 0; i < text.size(); ++i) {  // NOLINT(modernize-loop-convert)
     const auto byte = static_cast<unsigned char>(text[i]);
     // NOLINTNEXTLINE(readability-implicit-bool-conversion)
-    control |= static_cast<unsigned char>((byte < 0x20) & (byte != '\t') & (byte != '\n') & (byte != '\r'));
+    control |= static_cast<unsigned char>((byte < 0x20) & (byte != '\t') & (byte != '\n') &
+                                          (byte != '\r'));
     all_bits |= byte;
   }
   if (control != 0) return false;
@@ -125,7 +127,8 @@ Result<std::size_t> sqs_size(const Message& message, bool fifo) {
       return refusal("the body needs encoding, but the attribute weir-encoding is already set");
     }
     const std::size_t encoded = std::max(kEmptyBody.size(), (message.body.size() + 2) / 3 * 4);
-    size += encoded - message.body.size() + Message{.attributes = {encoding_of(message.body)}}.size();
+    size +=
+        encoded - message.body.size() + Message{.attributes = {encoding_of(message.body)}}.size();
     ++attributes;
   }
   if (attributes > kMaxAttributes) {
@@ -178,8 +181,8 @@ Result<Delivery> read_message(JsonValue json) {
   const JsonValue system = json["Attributes"];
   message.group = system["MessageGroupId"].text();
   message.dedup_id = system["MessageDeduplicationId"].text();
-  delivery.receive_count =
-      std::clamp(parse_number<int>(system["ApproximateReceiveCount"].text()).value_or(1), 1, 1'000'000);
+  delivery.receive_count = std::clamp(
+      parse_number<int>(system["ApproximateReceiveCount"].text()).value_or(1), 1, 1'000'000);
   delivery.sent_at =
       from_epoch_millis(parse_number<std::int64_t>(system["SentTimestamp"].text()).value_or(0));
   return delivery;

@@ -20,7 +20,8 @@ std::size_t extra_billing(std::size_t bytes) { return bytes == 0 ? 0 : (bytes - 
 
 Error entry_error(JsonValue entry) {
   const std::string_view code = entry["Code"].text();
-  const ErrorKind by_fault = entry["SenderFault"].is_true() ? ErrorKind::rejected : ErrorKind::transient;
+  const ErrorKind by_fault =
+      entry["SenderFault"].is_true() ? ErrorKind::rejected : ErrorKind::transient;
   ErrorKind kind = kind_of(code).value_or(by_fault);
   if (kind == ErrorKind::rejected) kind = by_fault;
   const std::string_view message = shortened(entry["Message"].text(), 400);
@@ -104,8 +105,9 @@ class SqsQueue final : public Queue {
         .number("WaitTimeSeconds", whole_seconds(wait))
         .number("VisibilityTimeout", whole_seconds(request.lease))
         .raw("MessageAttributeNames", R"(["All"])")
-        .raw("MessageSystemAttributeNames",
-             R"(["ApproximateReceiveCount","SentTimestamp","MessageGroupId","MessageDeduplicationId"])");
+        .raw(
+            "MessageSystemAttributeNames",
+            R"(["ApproximateReceiveCount","SentTimestamp","MessageGroupId","MessageDeduplicationId"])");
     auto finish = [this, done = std::move(done)](const Result<JsonValue>& reply) {
       done(reply ? read_messages(*reply) : reply.error());
     };
@@ -127,9 +129,9 @@ class SqsQueue final : public Queue {
  private:
   void learn(JsonValue attributes) {
     terms_.known = true;
-    message_bytes_ = std::min(
-        parse_number<std::size_t>(attributes["MaximumMessageSize"].text()).value_or(kMaxMessageBytes),
-        kMaxMessageBytes);
+    message_bytes_ = std::min(parse_number<std::size_t>(attributes["MaximumMessageSize"].text())
+                                  .value_or(kMaxMessageBytes),
+                              kMaxMessageBytes);
     // Servers that still have the old limit for a message have it for a batch too.
     limits_.batch_bytes = std::max(message_bytes_, kOldBatchBytes);
     if (const auto seconds = parse_number<int>(attributes["VisibilityTimeout"].text())) {
@@ -171,7 +173,9 @@ class SqsQueue final : public Queue {
     JsonWriter json = api_.request(batch.size() * (batch.front().receipt.size() + 64));
     json.begin_array("Entries");
     for (std::size_t index = 0; index < batch.size(); ++index) {
-      json.begin_item().text("Id", std::to_string(index)).text("ReceiptHandle", batch[index].receipt);
+      json.begin_item()
+          .text("Id", std::to_string(index))
+          .text("ReceiptHandle", batch[index].receipt);
       if (with_timeout) json.number("VisibilityTimeout", whole_seconds(batch[index].hide_for));
       json.end_object();
     }
@@ -192,7 +196,8 @@ class SqsQueue final : public Queue {
         return parse_number<std::size_t>(entry["Id"].text()).value_or(size);
       };
       for (const JsonValue entry : (*reply)["Successful"].items()) {
-        if (const std::size_t index = index_of(entry); index < size) results[index] = verify_entry(index, entry);
+        if (const std::size_t index = index_of(entry); index < size)
+          results[index] = verify_entry(index, entry);
       }
       for (const JsonValue entry : (*reply)["Failed"].items()) {
         if (const std::size_t index = index_of(entry); index < size) {

@@ -13,7 +13,9 @@ Credentials read_reply(const std::string& body) {
   xml.load_buffer(body.data(), body.size());
   const pugi::xml_node fields = xml.first_child().find_node(
       [](pugi::xml_node node) { return std::string_view(node.name()) == "Credentials"; });
-  const auto field = [&fields](const char* name) { return std::string(trim(fields.child_value(name))); };
+  const auto field = [&fields](const char* name) {
+    return std::string(trim(fields.child_value(name)));
+  };
   const auto expires = parse_time(field("Expiration"));
   if (!expires || field("AccessKeyId").empty() || field("SecretAccessKey").empty()) {
     fail({.kind = ErrorKind::transient, .what = "STS answered without credentials"});
@@ -51,7 +53,8 @@ Credentials Sts::call(const std::string& action, const Role& role, const Credent
   add("WebIdentityToken", token);
 
   const std::string region = endpoints_.region();
-  ServiceClient client(loop_, http_, endpoints_.of_service("sts", region.empty() ? "us-east-1" : region));
+  ServiceClient client(loop_, http_,
+                       endpoints_.of_service("sts", region.empty() ? "us-east-1" : region));
   const auto send = [&] {
     return loop_.await<std::string>([&](auto done) { client.call(post, caller, 10s, done); });
   };

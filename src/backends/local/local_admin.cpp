@@ -9,7 +9,9 @@ namespace {
 class LocalAdmin final : public QueueAdmin {
  public:
   LocalAdmin(EventLoop& loop, std::string data_dir)
-      : loop_(loop), data_dir_(std::move(data_dir)), thread_(loop, BackgroundThread::AtExit::wait) {}
+      : loop_(loop),
+        data_dir_(std::move(data_dir)),
+        thread_(loop, BackgroundThread::AtExit::wait) {}
 
   // A local queue has no redrive of its own: only weir's attempts decide.
   void create(const Address& address, const std::optional<Address>& /*dead_letter*/,
@@ -32,7 +34,8 @@ class LocalAdmin final : public QueueAdmin {
     thread_.run(
         [this, prefix] {
           std::vector<Address> queues = list_queues(data_dir_);
-          std::erase_if(queues, [&](const Address& queue) { return !queue.name.starts_with(prefix); });
+          std::erase_if(queues,
+                        [&](const Address& queue) { return !queue.name.starts_with(prefix); });
           return queues;
         },
         std::move(done));

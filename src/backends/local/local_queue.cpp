@@ -113,19 +113,16 @@ class LocalQueue final : public Queue, public DirectAccess {
   void browse(std::string_view after, std::size_t max_messages,
               Callback<std::vector<Delivery>> done) override {
     const std::int64_t after_id = LeaseChange::from({after}).id;
-    call<Received>(
-        [this, done = std::move(done)](Result<Received> received) {
-          done(deliveries_of(std::move(received)));
-        },
-        [=](Store& store) { return store.browse(after_id, max_messages); });
+    call<Received>([this, done = std::move(done)](
+                       Result<Received> received) { done(deliveries_of(std::move(received))); },
+                   [=](Store& store) { return store.browse(after_id, max_messages); });
   }
 
   void rewrite(std::string_view receipt, std::vector<Attribute> attributes, Duration delay,
                Callback<void> done) override {
-    call(std::move(done), [change = LeaseChange::from({receipt, delay}),
-                           attributes = std::move(attributes)](Store& store) {
-      return store.rewrite(change, attributes);
-    });
+    call(std::move(done),
+         [change = LeaseChange::from({receipt, delay}), attributes = std::move(attributes)](
+             Store& store) { return store.rewrite(change, attributes); });
   }
 
  private:

@@ -64,7 +64,7 @@ Descriptor lock_for_use(const std::string& folder) {
   for (;;) {
     make_folders(folder);
     Descriptor lock = open_for_reading(folder).or_throw();
-    struct stat status {};
+    struct stat status{};
     if (TEMP_FAILURE_RETRY(flock(lock.get(), LOCK_SH)) != 0 || fstat(lock.get(), &status) != 0) {
       fail(system_error("cannot lock " + folder, errno));
     }
@@ -139,9 +139,11 @@ std::vector<Address> list_queues(const std::string& data_dir) {
   std::error_code error;
   for (const auto& entry : fs::directory_iterator(data_dir + "/queues", error)) {
     const auto address = Address::parse("local:" + entry.path().filename().string());
-    if (address && access(database_path(entry.path()).c_str(), F_OK) == 0) queues.push_back(*address);
+    if (address && access(database_path(entry.path()).c_str(), F_OK) == 0)
+      queues.push_back(*address);
   }
-  if (error && error.value() != ENOENT) fail(system_error("cannot list " + data_dir, error.value()));
+  if (error && error.value() != ENOENT)
+    fail(system_error("cannot list " + data_dir, error.value()));
   return queues;
 }
 

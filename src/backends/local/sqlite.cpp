@@ -40,9 +40,9 @@ std::string_view Rows::bytes(int column) const {
 
 Database::Database(std::string path) : path_(std::move(path)), handle_(nullptr, sqlite3_close_v2) {
   sqlite3* handle = nullptr;
-  const int code = sqlite3_open_v2(
-      path_.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
-      nullptr);
+  const int code =
+      sqlite3_open_v2(path_.c_str(), &handle,
+                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
   handle_.reset(handle);
   if (code != SQLITE_OK) raise(code);
   sqlite3_busy_handler(handle, wait_for_lock, nullptr);

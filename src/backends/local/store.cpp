@@ -183,7 +183,8 @@ void Store::gather(Harvest& harvest, const sqlite::Rows& row) {
 
 Received Store::finish(Harvest& harvest) {
   for (const std::int64_t id : harvest.damaged_ids) {
-    database_.run("INSERT OR REPLACE INTO damaged SELECT id, record FROM messages WHERE id = ?", id);
+    database_.run("INSERT OR REPLACE INTO damaged SELECT id, record FROM messages WHERE id = ?",
+                  id);
   }
   const std::size_t damaged = harvest.damaged_ids.size();
   remove(std::exchange(harvest.damaged_ids, {}));
@@ -201,8 +202,8 @@ void Store::remove(std::vector<std::int64_t> ids) {
   std::vector<std::string> groups;
   for_each_run(std::move(ids), [&](std::int64_t first, std::int64_t last) {
     if (fifo_) {
-      auto rows = database_.query("SELECT DISTINCT +group_id FROM messages WHERE id BETWEEN ? AND ?",
-                                  first, last);
+      auto rows = database_.query(
+          "SELECT DISTINCT +group_id FROM messages WHERE id BETWEEN ? AND ?", first, last);
       while (rows.next()) groups.emplace_back(rows.bytes(0));
     }
     database_.run("DELETE FROM messages WHERE id BETWEEN ? AND ?", first, last);

@@ -22,7 +22,9 @@ class StreamSink final : public Sink {
   [[nodiscard]] const Address& address() const override { return address_; }
   [[nodiscard]] const Usage& usage() const override { return usage_; }
   [[nodiscard]] const Limits& limits() const override { return limits_; }
-  void open(Callback<void> done) override { loop_.complete<void>(lifetime_.guard(std::move(done)), Result<void>()); }
+  void open(Callback<void> done) override {
+    loop_.complete<void>(lifetime_.guard(std::move(done)), Result<void>());
+  }
 
   [[nodiscard]] Result<std::size_t> weigh(const Message& message) const override {
     return message.body.size() + 1;
@@ -49,7 +51,8 @@ class StreamSink final : public Sink {
   int descriptor_;
   bool flush_;
   Address address_{.scheme = Scheme::stream};
-  Limits limits_{.batch_messages = 2000, .batch_bytes = kMiB, .linger = 1ms, .atomic_batches = true};
+  Limits limits_{
+      .batch_messages = 2000, .batch_bytes = kMiB, .linger = 1ms, .atomic_batches = true};
   Usage usage_;
   BackgroundThread thread_;
   Lifetime lifetime_;
