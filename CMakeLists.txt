@@ -12,7 +12,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers -fopenmp-simd)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these inside std::string, std::variant and Asio, where nothing is wrong.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-tsan)

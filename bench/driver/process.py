@@ -23,6 +23,8 @@ TIMEOUT_SECONDS = 600
 SEALED_ENVIRONMENT = {
     "PATH": os.environ.get("PATH", os.defpath),
     "LANG": "C.UTF-8",
+    # Go and conda's OpenSSL ignore the machine's TLS preferences, so all get their defaults.
+    "OPENSSL_CONF": os.devnull,
     "AWS_ACCESS_KEY_ID": "benchmark",
     "AWS_SECRET_ACCESS_KEY": "benchmark",
     "AWS_REGION": "us-east-1",

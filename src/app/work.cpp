@@ -32,7 +32,7 @@ WorkQueueOptions work_queue_options(const QueueOptions& queue, const Options& op
                           .rate = queue.rate.value_or(work.rate.value_or(Rate{})).per_second};
   PollOptions& polling = result.receiving.polling;
   polling.wait = std::min<Duration>(queue.wait.value_or(work.wait), work.drain ? 1s : 20s);
-  polling.sleep = queue.sleep.value_or(work.sleep);
+  polling.sleep = std::min(queue.sleep.value_or(work.sleep), work.drain ? 1s : kLongestDuration);
   polling.lease = queue.lease ? queue.lease : work.lease;
   if (work.drain) polling.patience = Patience{.denial = 15s};
 

@@ -1,6 +1,9 @@
+#define OPENSSL_SUPPRESS_DEPRECATED  // For MD5.
+
 #include "core/digest.h"
 
 #include <openssl/evp.h>
+#include <openssl/md5.h>
 
 #include <array>
 #include <memory>
@@ -69,9 +72,11 @@ class HmacSha256 {
 
 }  // namespace
 
-std::string md5_hex(std::string_view bytes) {
-  thread_local Hash hash("MD5");
-  return hash.hex(bytes);
+// EVP allocates on every use, and a host in FIPS mode refuses MD5.
+Md5::Md5(std::string_view bytes) {
+  std::array<char, MD5_DIGEST_LENGTH> digest{};
+  MD5(bytes_of(bytes), bytes.size(), reinterpret_cast<unsigned char*>(digest.data()));
+  write_hex(hex_.data(), {digest.data(), digest.size()});
 }
 
 std::string sha256_hex(std::string_view bytes) {

@@ -1,11 +1,22 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
 namespace weir {
 
-std::string md5_hex(std::string_view bytes);
+/// The checksum that SQS uses.
+class Md5 {
+ public:
+  Md5() = default;
+  explicit Md5(std::string_view bytes);
+  [[nodiscard]] std::string_view hex() const { return {hex_.data(), hex_.size()}; }
+
+ private:
+  std::array<char, 32> hex_{};
+};
+
 std::string sha256_hex(std::string_view bytes);
 
 /// The 32 raw bytes.

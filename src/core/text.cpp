@@ -6,9 +6,9 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <cstdint>
 #include <cstring>
+
+#include "core/byte_block.h"
 
 namespace weir {
 namespace {
@@ -17,34 +17,39 @@ constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
 
-// Sixteen bytes that the compiler handles in one SSE2 or NEON register.
-using Bytes [[gnu::vector_size(16)]] = unsigned char;
-
-/// How many of the 16 bytes at `from` come before the first that JSON must escape.
-std::size_t plain_prefix(const char* from) {
-  Bytes bytes;
-  std::memcpy(&bytes, from, sizeof bytes);
-  const auto special = (bytes < 0x20) | (bytes == '"') | (bytes == '\\');
-  const auto [low, high] = std::bit_cast<std::array<std::uint64_t, 2>>(special);
-  static_assert(std::endian::native == std::endian::little);
-  const int bits = low != 0 ? std::countr_zero(low) : 64 + std::countr_zero(high);
-  return static_cast<std::size_t>(bits) / 8;
-}
-
-char* write_json_byte(char* to, char byte) {
+char* write_json_escape(char* to, char byte) {
   const auto code = static_cast<unsigned char>(byte);
-  if (byte == '"' || byte == '\\') *to++ = '\\';
+  *to++ = '\\';
   if (code >= 0x20) {
     *to++ = byte;
-    return to;
+  } else if (byte == '\n' || byte == '\r' || byte == '\t') {
+    *to++ = "tnvfr"[byte - '\t'];
+  } else {
+    to = std::copy_n("u00", 3, to);
+    *to++ = kHexDigits[code / 16];
+    *to++ = kHexDigits[code % 16];
   }
-  if (byte == '\n') return std::copy_n("\\n", 2, to);
-  if (byte == '\r') return std::copy_n("\\r", 2, to);
-  if (byte == '\t') return std::copy_n("\\t", 2, to);
-  to = std::copy_n("\\u00", 4, to);
-  *to++ = kHexDigits[code / 16];
-  *to++ = kHexDigits[code % 16];
   return to;
+}
+
+/// Reads up to 16 bytes past `end`, and writes as many past the end that it returns.
+char* write_json_text(char* to, const char* from, const char* end) {
+  while (from < end) {
+    const ByteBlock block = load_block(from);
+    std::memcpy(to, &block, sizeof block);
+    const std::size_t plain = first_match((block < 0x20) | (block == '"') | (block == '\\'));
+    // The usual case has a branch of its own, so that the next load need not wait for `plain`.
+    if (plain == kBlockSize) {
+      from += kBlockSize;
+      to += kBlockSize;
+    } else if (from + plain < end) {
+      to = write_json_escape(to + plain, from[plain]);
+      from += plain + 1;
+    } else {
+      break;
+    }
+  }
+  return to + (end - from);
 }
 
 }  // namespace
@@ -116,32 +121,33 @@ std::string_view shortened(std::string_view text, std::size_t bytes) {
 void append_json_string(std::string& out, std::string_view text) {
   constexpr std::size_t kPiece = 1024;
   constexpr std::size_t kLongestEscape = 6;
-  std::array<char, kPiece * kLongestEscape> escaped;  // NOLINT(*-member-init): written first.
-  out += '"';
-  for (; !text.empty(); text.remove_prefix(std::min(kPiece, text.size()))) {
-    const char* from = text.data();  // NOLINT(*-stringview-data-usage)
-    const char* end = from + std::min(kPiece, text.size());
-    char* to = escaped.data();
-    while (end - from >= 16) {
-      const std::size_t plain = plain_prefix(from);
-      std::memcpy(to, from, 16);
-      from += plain;
-      to += plain;
-      if (plain < 16) to = write_json_byte(to, *from++);
-    }
-    while (from != end) to = write_json_byte(to, *from++);
+  // NOLINTBEGIN(*-member-init): written before they are read.
+  std::array<char, kPiece + kBlockSize> piece;
+  std::array<char, kPiece * kLongestEscape + 2 * kBlockSize> escaped;
+  // NOLINTEND(*-member-init)
+  char* to = escaped.data();
+  *to++ = '"';
+  do {
+    const std::size_t size = text.copy(piece.data(), kPiece);
+    std::memset(&piece[size], 0, kBlockSize);
+    text.remove_prefix(size);
+    to = write_json_text(to, piece.data(), &piece[size]);
+    if (text.empty()) *to++ = '"';
     out.append(escaped.data(), static_cast<std::size_t>(to - escaped.data()));
-  }
-  out += '"';
+    to = escaped.data();
+  } while (!text.empty());
 }
 
-std::string to_hex(std::string_view bytes) {
-  std::string hex(bytes.size() * 2, '\0');
-  auto to = hex.begin();
+void write_hex(char* to, std::string_view bytes) {
   for (const char byte : bytes) {
     *to++ = kHexDigits[static_cast<unsigned char>(byte) / 16];
     *to++ = kHexDigits[static_cast<unsigned char>(byte) % 16];
   }
+}
+
+std::string to_hex(std::string_view bytes) {
+  std::string hex(bytes.size() * 2, '\0');
+  write_hex(hex.data(), bytes);
   return hex;
 }
 

@@ -51,6 +51,8 @@ std::string_view shortened(std::string_view text, std::size_t bytes);
 /// Appends `text`, which must be UTF-8, quoted and escaped.
 void append_json_string(std::string& out, std::string_view text);
 
+/// `to` needs room for two digits a byte.
+void write_hex(char* to, std::string_view bytes);
 std::string to_hex(std::string_view bytes);
 std::string to_base64(std::string_view bytes);
 std::optional<std::string> from_base64(std::string_view text);

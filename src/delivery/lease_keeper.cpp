@@ -162,8 +162,11 @@ void LeaseKeeper::take_results(Lane& lane, const Batch& batch, const BatchResult
     if (lane.action == Action::renew) {
       if (gone) batch[i]->expires_at_ = {};
       take_renewal(batch[i], error, sent_at);
-    } else if (error == nullptr || (gone && lane.action == Action::release)) {
-      if (lane.action == Action::ack) ++acked_;
+    } else if (error == nullptr || gone) {
+      if (gone && lane.action == Action::ack && complaints_.allows(loop_.now())) {
+        log::warn("message {} was done after its lease had ended, so it may run twice: {}",
+                  batch[i]->delivery.id, error->text());
+      }
       remove(*batch[i]);
     } else {
       failure = error;

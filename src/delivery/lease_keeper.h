@@ -74,7 +74,6 @@ class LeaseKeeper {
   [[nodiscard]] std::size_t held() const { return held_.size(); }
   [[nodiscard]] std::size_t settling() const { return settling_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  [[nodiscard]] std::size_t acked() const { return acked_; }
 
  private:
   enum class Action : std::uint8_t { ack, release, renew };
@@ -104,7 +103,7 @@ class LeaseKeeper {
   std::array<Lane, 3> lanes_;
   std::size_t settling_ = 0;
   std::size_t bytes_ = 0;
-  std::size_t acked_ = 0;
+
   bool acks_due_ = false;
   std::unique_ptr<Timer> renewal_;
   std::unique_ptr<Timer> linger_;

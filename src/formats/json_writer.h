@@ -12,27 +12,34 @@ namespace weir {
 /// Writes one JSON object straight into a string. Text must be UTF-8.
 class JsonWriter {
  public:
+  /// A literal is written as it stands. Any other text is escaped.
+  struct Key {
+    consteval Key(const char* literal) : name(literal), is_literal(true) {}
+    Key(const std::string& text) : name(text) {}
+
+    std::string_view name;
+    bool is_literal = false;
+  };
+
   explicit JsonWriter(std::size_t expected_size = 128) {
     out_.reserve(expected_size);
     out_ += '{';
   }
 
-  JsonWriter& text(std::string_view key, std::string_view value) {
+  JsonWriter& text(Key key, std::string_view value) {
     append_json_string(start(key), value);
     return *this;
   }
 
-  JsonWriter& number(std::string_view key, std::integral auto value) {
-    return raw(key, std::to_string(value));
-  }
+  JsonWriter& number(Key key, std::integral auto value) { return raw(key, std::to_string(value)); }
 
-  JsonWriter& raw(std::string_view key, std::string_view json) {
+  JsonWriter& raw(Key key, std::string_view json) {
     start(key) += json;
     return *this;
   }
 
-  JsonWriter& begin_object(std::string_view key) { return raw(key, "{"); }
-  JsonWriter& begin_array(std::string_view key) { return raw(key, "["); }
+  JsonWriter& begin_object(Key key) { return raw(key, "{"); }
+  JsonWriter& begin_array(Key key) { return raw(key, "["); }
 
   /// An object inside an array.
   JsonWriter& begin_item() {
@@ -58,8 +65,12 @@ class JsonWriter {
     return out_;
   }
 
-  std::string& start(std::string_view key) {
-    append_json_string(separated(), key);
+  std::string& start(Key key) {
+    if (key.is_literal) {
+      append(separated(), '"', key.name, '"');
+    } else {
+      append_json_string(separated(), key.name);
+    }
     return out_ += ':';
   }
 

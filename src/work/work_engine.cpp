@@ -103,6 +103,9 @@ void WorkEngine::isolate(RunPtr& run) {
   host_.suspicion();
   if (next_alone_ || running_alone_) return;
   next_alone_ = std::move(run);
+  log::info(
+      "{}: message {} has come back without a result; nothing else starts until it has run alone",
+      next_alone_->queue_address, next_alone_->lease->delivery.id);
   for (const auto& queue : queues_) {
     queue->pause_fetching();
     queue->receiver().queue().cancel_receives();
@@ -112,10 +115,7 @@ void WorkEngine::isolate(RunPtr& run) {
 void WorkEngine::dispatch_alone(TimePoint now) {
   if (running_ > 0 || !std::ranges::all_of(queues_, &WorkQueue::settled)) return;
   std::vector<RunPtr> runs;
-  const Run& run = *runs.emplace_back(std::move(next_alone_));
-  log::info("{}: message {} has come back without a result, so it runs alone", run.queue_address,
-            run.lease->delivery.id);
-  run.queue->started(now);
+  runs.emplace_back(std::move(next_alone_))->queue->started(now);
   running_alone_ = true;
   ++running_;
   runner_->start(std::move(runs));

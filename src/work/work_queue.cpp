@@ -120,6 +120,9 @@ void WorkQueue::investigate(RunPtr run, int max_attempts) {
         const int attempts = suspect->attempt - 1;
         if (marked) {
           leave_group(suspect->group);
+        } else if (attempts < max_attempts && !stopped_) {
+          // Where no copy can be made, a last attempt after a reported failure looks the same.
+          backlog_.restore(std::move(suspect));
         } else if (attempts >= max_attempts + kUnmarkedRounds && !suspect->follower) {
           park(std::move(suspect), "it kept coming back without a result", attempts);
         } else {

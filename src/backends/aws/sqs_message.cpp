@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/byte_block.h"
 #include "core/digest.h"
 #include "core/text.h"
 
@@ -46,8 +47,7 @@ Result<void> check(const Attribute& attribute) {
   return {};
 }
 
-std::string attributes_md5(std::vector<Attribute> attributes) {
-  if (attributes.empty()) return {};
+Md5 attributes_md5(std::vector<Attribute> attributes) {
   std::ranges::sort(attributes, {}, &Attribute::name);
   std::string bytes;
   const auto append_sized = [&bytes](std::string_view field) {
@@ -61,7 +61,7 @@ std::string attributes_md5(std::vector<Attribute> attributes) {
     bytes += attribute.binary() ? '\2' : '\1';
     append_sized(attribute.value);
   }
-  return md5_hex(bytes);
+  return Md5(bytes);
 }
 
 void write_attributes(JsonWriter& json, const std::vector<Attribute>& attributes) {
@@ -102,19 +102,21 @@ void decode_body(Message& message) {
 }  // namespace
 
 bool is_sqs_text(std::string_view text) {
-  // Without branches, so that the compiler checks many bytes at once.
-  unsigned char control = 0;
-  unsigned char all_bits = 0;
-#pragma omp simd reduction(| : control, all_bits)
-  for (std::size_t i = 0; i < text.size(); ++i) {  // NOLINT(modernize-loop-convert)
-    const auto byte = static_cast<unsigned char>(text[i]);
-    // NOLINTNEXTLINE(readability-implicit-bool-conversion)
-    control |= static_cast<unsigned char>((byte < 0x20) & (byte != '\t') & (byte != '\n') &
-                                          (byte != '\r'));
-    all_bits |= byte;
+  std::array<char, kBlockSize> padded{};
+  padded.fill(' ');
+  std::string_view blocks = text;
+  if (text.copy(padded.data(), padded.size()) < kBlockSize) blocks = {padded.data(), padded.size()};
+
+  ByteMask control{};
+  ByteBlock all_bits{};
+  for (std::size_t at = 0; at < blocks.size(); at += kBlockSize) {
+    // The last block overlaps the one before.
+    const ByteBlock block = load_block(&blocks[std::min(at, blocks.size() - kBlockSize)]);
+    control |= (block < 0x20) & ~((block == '\t') | (block == '\n') | (block == '\r'));
+    all_bits |= block;
   }
-  if (control != 0) return false;
-  if (all_bits < 0x80) return true;
+  if (first_match(control) < kBlockSize) return false;
+  if (first_match(all_bits > 0x7F) == kBlockSize) return true;
   return is_utf8(text) && text.find("\uFFFE") == std::string_view::npos &&
          text.find("\uFFFF") == std::string_view::npos;
 }
@@ -158,8 +160,8 @@ Digests write_message(JsonWriter& json, const Message& message, bool fifo) {
   if (!message.group.empty()) json.text("MessageGroupId", message.group);
   if (fifo) json.text("MessageDeduplicationId", message.dedup_id);
   write_attributes(json, attributes);
-  digests.body = md5_hex(body);
-  digests.attributes = attributes_md5(std::move(attributes));
+  digests.body = Md5(body);
+  if (!attributes.empty()) digests.attributes = attributes_md5(std::move(attributes));
   return digests;
 }
 
@@ -170,9 +172,9 @@ Result<Delivery> read_message(JsonValue json) {
   message.body = json["Body"].text();
   message.attributes = read_attributes(json["MessageAttributes"]);
   const std::string_view their_attributes_md5 = json["MD5OfMessageAttributes"].text();
-  if (delivery.receipt.empty() || json["MD5OfBody"].text() != md5_hex(message.body) ||
+  if (delivery.receipt.empty() || json["MD5OfBody"].text() != Md5(message.body).hex() ||
       (!their_attributes_md5.empty() && !message.attributes.empty() &&
-       their_attributes_md5 != attributes_md5(message.attributes))) {
+       their_attributes_md5 != attributes_md5(message.attributes).hex())) {
     return Error{.kind = ErrorKind::transient,
                  .what = fmt::format("message {} does not match its MD5", delivery.id)};
   }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/digest.h"
 #include "core/message.h"
 #include "formats/json.h"
 #include "formats/json_writer.h"
@@ -20,9 +21,8 @@ Result<std::size_t> sqs_size(const Message& message, bool fifo);
 
 /// What SQS must answer if it received a message intact.
 struct Digests {
-  std::string body;
-  /// Empty without attributes.
-  std::string attributes;
+  Md5 body;
+  std::optional<Md5> attributes;
   bool encoded = false;
 };
 

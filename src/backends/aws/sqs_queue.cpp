@@ -142,8 +142,8 @@ class SqsQueue final : public Queue {
 
   Result<void> verify(const Digests& digests, JsonValue entry) {
     const std::string_view attributes = entry["MD5OfMessageAttributes"].text();
-    if (entry["MD5OfMessageBody"].text() != digests.body ||
-        (!attributes.empty() && !digests.attributes.empty() && attributes != digests.attributes)) {
+    if (entry["MD5OfMessageBody"].text() != digests.body.hex() ||
+        (!attributes.empty() && digests.attributes && attributes != digests.attributes->hex())) {
       return Error{.kind = ErrorKind::transient,
                    .what = address().text() + ": SQS received a message with another MD5",
                    .in_doubt = true};
