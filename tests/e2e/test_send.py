@@ -301,6 +301,15 @@ class TestFaults:
         assert send(weir, "sqs:q", "--attribute=k=v", input="a\nb\n")["sent"] == 2
         assert sorted(queue.bodies) == ["a", "a", "b"]
 
+    def test_a_fifo_retry_keeps_its_place_and_its_deduplication_id(self, weir, stub):
+        queue, lines = stub.create("q.fifo"), numbered(6)
+        failure = Reply({"Failed": [{"Id": "0", "Code": "InternalError", "SenderFault": False}]})
+        stub.script = lambda r: r.action == SEND and len(stub.calls(SEND)) == 3 and failure
+        weir.run("send", "sqs:q.fifo", input=joined(lines))
+        assert queue.bodies == lines
+        ids = [entry["MessageDeduplicationId"] for entry in entries(stub)]
+        assert (len(ids), len(set(ids))) == (7, 6)
+
     def test_throttling_denial_and_expiry_are_outlasted_with_new_keys(self, weir, stub, tmp_path):
         queue, keys = stub.create("q"), tmp_path / "keys"
         template = "[default]\naws_access_key_id={0}\naws_secret_access_key=hush-{0}\n"
@@ -386,6 +395,22 @@ class TestAccount:
         assert sorted(kept) == [lines[n - 1] for n in sorted(unsent_numbers(summary, 300))]
         assert summary["kept"] == len(kept)
 
+    @pytest.mark.parametrize("queue", ["local:q", "sqs:q"])
+    def test_sigterm_loses_no_byte_taken_from_a_pipe(self, weir, stub, tmp_path, queue):
+        scripted, text = stub.create("q"), joined(numbered(300_000))
+        weir.run("queue", "create", "local:q")
+        (tmp_path / "in").write_text(text)
+        with subprocess.Popen(["cat", tmp_path / "in"], stdout=subprocess.PIPE) as source:
+            process = weir.start("send", queue, stdin=source.stdout)
+            wait_until(lambda: weir.depth(queue)[0])
+            process.terminate()
+            process.wait(60)
+            unread = source.stdout.read()
+        weir.run("queue", "create", "local:rejects")
+        held = weir.run("receive", "local:q").stdout + weir.run("receive", "local:rejects").stdout
+        found = joined(scripted.bodies).encode() + held + unread
+        assert len(found.replace(b"\n", b"")) == len(text.replace("\n", ""))
+
     def test_a_line_cut_off_by_an_outage_is_not_kept_as_if_whole(self, weir, stub):
         stub.create("q")
         stub.script = lambda request: request.action == SEND and error("ServiceUnavailable", 503)
@@ -424,7 +449,7 @@ class TestAccount:
         assert process.returncode == 1
         assert bodies(weir, "local:rejects") == [b"x"]
 
-    def test_memory_stays_bounded_while_the_destination_is_down(self, weir, stub, tmp_path):
+    def test_reading_stops_while_the_destination_is_down(self, weir, stub, tmp_path):
         fail_once_holding(stub, 1)
         (tmp_path / "in").write_text(("x" * 199 + "\n") * 250_000)
         with (tmp_path / "in").open() as source:
