@@ -1,5 +1,6 @@
 import base64
 import json
+import os
 import signal
 import subprocess
 import time
@@ -410,6 +411,25 @@ class TestAccount:
         held = weir.run("receive", "local:q").stdout + weir.run("receive", "local:rejects").stdout
         found = joined(scripted.bodies).encode() + held + unread
         assert len(found.replace(b"\n", b"")) == len(text.replace("\n", ""))
+
+    def test_sigterm_loses_no_line_of_a_pipe_that_is_being_read(self, weir, tmp_path):
+        """The signal must meet a read in progress, which takes many tries."""
+        line, output = b"x" * 99 + b"\n", tmp_path / "out"
+        for _ in range(100):
+            reader, writer = os.pipe()
+            with output.open("wb") as file:
+                process = weir.start("send", "-", "--json", stdin=reader, stdout=file)
+            os.write(writer, line)
+            wait_until(lambda: output.stat().st_size)
+            process.terminate()
+            for _ in range(200):
+                os.write(writer, line)
+            process.wait(20)
+            os.close(writer)
+            with os.fdopen(reader, "rb") as rest:
+                unread = len(rest.readlines())
+            summary = json.loads(output.read_text().splitlines()[-1])
+            assert summary["sent"] + summary["kept"] + unread == 201
 
     def test_a_line_cut_off_by_an_outage_is_not_kept_as_if_whole(self, weir, stub):
         stub.create("q")
