@@ -7,6 +7,7 @@ from datetime import datetime
 
 import pytest
 from harness.program import BUILD, wait_until
+from harness.scripted_fifo import ScriptedFifo
 from harness.scripted_sqs import error
 from harness.working import (
     Journal,
@@ -65,11 +66,11 @@ def queue(weir, scheme, name):
 
 
 @pytest.fixture(params=["local", "sqs"])
-def fifo(request, weir, name):
-    """On SQS it is fauxqs, since moto forgets a deduplication id when its message is deleted."""
-    if request.param == "sqs":
-        request.getfixturevalue("fauxqs")
-    return create(weir, f"{request.param}:{name}.fifo")
+def fifo(request, weir):
+    with ScriptedFifo() as server:
+        weir.env["AWS_ENDPOINT_URL"] = server.url
+        server.create("q.fifo")
+        yield f"{request.param}:q.fifo"
 
 
 def parked_tags(weir, queue):
@@ -321,9 +322,9 @@ def test_a_fifo_group_moves_on_once_its_head_is_parked(weir, app, fifo, journal)
     assert parked_tags(weir, fifo) == ["bad"]
 
 
-def test_jobs_behind_a_retry_keep_their_order_and_attempts_through_restarts(app, fifo, journal):
+def test_jobs_behind_a_retry_keep_their_order_through_restarts(app, fifo, journal):
     head = {"tag": "head", "failures": 2, "retry_in_ms": 2000, "attempts": 10}
-    app.enqueue(fifo, head, {"tag": "next", "failures": 1, "attempts": 3}, "last")
+    app.enqueue(fifo, head, "next", "last")
     for count in (1, 2):
         worker = app.start(fifo, "--wait", "1s")
         worker.wait_for_log("failed on attempt")
@@ -335,7 +336,8 @@ def test_jobs_behind_a_retry_keep_their_order_and_attempts_through_restarts(app,
     assert journal.tags("done") == ["head", "next", "last"]
 
 
-def test_identical_fifo_jobs_both_run_and_a_retry_waits(weir, app, fifo, journal):
+def test_identical_fifo_jobs_both_run_and_a_retry_waits(weir, app, scheme, name, journal):
+    fifo = create(weir, f"{scheme}:{name}.fifo")
     order = {"tag": "same", "failures": 1, "retry_in_ms": 1500}
     assert len(set(app.enqueue(fifo, order, order))) == 2
     app.run(fifo, "--drain")
@@ -345,7 +347,8 @@ def test_identical_fifo_jobs_both_run_and_a_retry_waits(weir, app, fifo, journal
     assert weir.depth(fifo) == EMPTY
 
 
-def test_jobs_with_one_uniqueness_key_merge(weir, app, fifo, journal):
+def test_jobs_with_one_uniqueness_key_merge(weir, app, scheme, name, journal):
+    fifo = create(weir, f"{scheme}:{name}.fifo")
     key = "naïve key " * 30
     app.enqueue(fifo, {"tag": "a", "key": key}, {"tag": "b", "key": key}, {"tag": "c", "key": "c"})
     weir.run("enqueue", fifo, "Task", '"d"', "{}", "--unique-key", key)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from harness.http_stub import Reply
 from harness.program import wait_until
+from harness.scripted_fifo import ScriptedFifo
 from harness.scripted_sqs import error
 from harness.working import (
     Journal,
@@ -36,6 +37,14 @@ def journal(weir):
 @pytest.fixture
 def queue(weir, scheme, name):
     return create(weir, f"{scheme}:{name}")
+
+
+@pytest.fixture(params=["local", "sqs"])
+def fifo(request, weir):
+    with ScriptedFifo() as server:
+        weir.env["AWS_ENDPOINT_URL"] = server.url
+        server.create("q.fifo")
+        yield f"{request.param}:q.fifo"
 
 
 def test_the_command_gets_the_body_on_stdin_and_success_deletes_it(weir, queue):
@@ -422,6 +431,68 @@ def test_killing_workers_at_random_moments_loses_nothing(weir, stub, journal, ba
     assert weir.depth(queue) == EMPTY
     assert {record["body"] for record in parked(weir, queue)} == {"m000", "m100"}
     assert set(journal.tags("done")) == set(bodies) - {"m000", "m100"}
+
+
+@pytest.mark.parametrize("backend", ["local", "sqs"])
+def test_a_job_that_waits_to_run_alone_is_not_blamed_for_anothers_crash(
+    weir, stub, journal, backend
+):
+    stub.create("q")
+    queue = f"{backend}:q"
+    flags = ("--max-attempts", 2, "--lease", "2s", "--wait", "1s")
+    send(weir, queue, ["innocent"])
+    worker = weir.start("work", queue, "-c", 1, *flags, *handler("gate no"))
+    journal.wait_for("start")
+    worker.kill()
+
+    send(weir, queue, ["killer"])
+    script = '[ "$body" = innocent ] || { sleep 6; kill -KILL $PPID; false; }'
+    weir.run("work", queue, *flags, *handler(script), status=-signal.SIGKILL)
+    weir.run("work", queue, *flags, "--drain", *handler(), status=None)
+    assert "innocent" in journal.tags("done")
+
+
+def test_a_crash_parks_nothing_however_many_fifo_groups_were_running(weir, fauxqs, name, journal):
+    queue, groups = create(weir, f"sqs:{name}.fifo"), numbered("g", 40)
+    for group in groups:
+        send(weir, queue, [group], "--group", group)
+    flags = ("--max-attempts", 1, "--lease", "2s", "-c", 40)
+    worker = weir.start("work", queue, *flags, *handler("exec sleep 60"))
+    journal.wait_for("start", 40)
+    worker.kill()
+    weir.run("work", queue, *flags, "--drain", *handler(), timeout=120)
+    assert set(journal.tags("done")) == set(groups)
+
+
+def test_waiting_behind_a_failing_fifo_job_does_not_cost_the_retries(weir, fifo, journal):
+    send(weir, fifo, ["head", "next"])
+    flags = ("--max-attempts", 3, "--backoff", "1s", "--wait", "1s", "--lease", "2s")
+    for count in (1, 2):
+        worker = weir.start("work", fifo, *flags, *handler(f"gate go{count}; exit 1"))
+        journal.wait_for("start", count)
+        worker.terminate()
+        worker.wait_for_log("stopping")
+        (weir.folder / f"go{count}").touch()
+        assert worker.wait(20) == 0
+    fails_once = '[ "$body" = head ] || [ -e failed ] || { touch failed; false; }'
+    worker = weir.start("work", fifo, *flags, *handler(fails_once))
+    wait_until(lambda: "is parked" in worker.log or len(journal.tags("done")) == 2, 40)
+    assert journal.tags("done") == ["head", "next"]
+
+
+def test_fifo_groups_keep_their_order_through_failures_and_two_workers(weir, fifo, journal):
+    groups = {group: numbered(group, 25) for group in "abcd"}
+    for group, bodies in groups.items():
+        send(weir, fifo, bodies, "--group", group)
+    script = "[[ $body != *[38] || -e $body ]] || { touch $body; false; }"
+    command = ("work", fifo, "-c", 3, "--backoff", "10ms", "--wait", "1s", *handler(script))
+    first = weir.start(*command)
+    weir.start(*command)
+    journal.wait_for("done", 30)
+    first.terminate()
+    journal.wait_for("done", 100)
+    for group, bodies in groups.items():
+        assert [tag for tag in journal.tags("done") if tag.startswith(group)] == bodies
 
 
 def test_a_waiting_local_worker_is_woken_by_another_process(weir, journal):
