@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(weir VERSION 0.1.0 LANGUAGES CXX)
 
-option(WEIR_DEVELOP "Treat warnings as errors, and define the tests and benchmarks" OFF)
+option(WEIR_DEVELOP "Treat warnings as errors, and define the benchmarks" OFF)
+option(WEIR_TESTS "Define the tests" OFF)
 option(WEIR_FUZZ "Define the fuzz targets (needs Clang)" OFF)
 
 include(GNUInstallDirs)
@@ -61,7 +62,9 @@ install(EXPORT weirTargets NAMESPACE weir:: DESTINATION ${package_folder})
 install(FILES cmake/weirConfig.cmake cmake/dependencies.cmake
   ${PROJECT_BINARY_DIR}/weirConfigVersion.cmake DESTINATION ${package_folder})
 
-if(WEIR_DEVELOP)
+if(WEIR_TESTS)
   add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()
+if(WEIR_DEVELOP)
   add_subdirectory(bench EXCLUDE_FROM_ALL)
 endif()

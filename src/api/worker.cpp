@@ -130,7 +130,7 @@ int Worker::main(int argc, const char* const* argv) const {
     const Config config = Setup::config_so_far();
     Options options = options_of(config);
     const auto queues =
-        read_command_line(help, options.work.settings(), options, {argv + 1, argv + argc});
+        read_command_line(help, options.work_overrides(), options, {argv + 1, argv + argc});
     if (!queues) return 0;
     configure_logging(options.global);
     options.work.queues = *queues;
@@ -148,7 +148,7 @@ WorkSummary Worker::run(const WorkerOptions& options, const std::stop_token& sto
     const auto setup = Setup::current();
     Options all = setup->options;
     WorkOptions& work = all.work;
-    work.settings().read_environment().or_throw();
+    all.work_overrides().read_environment().or_throw();
     work.queues = options.queues;
     work.concurrency = options.concurrency.value_or(work.concurrency);
     if (options.grace) work.grace = *options.grace;

@@ -129,6 +129,10 @@ WorkTally run_worker(const Options& options, const RunnerFactory& make_runner,
   for (const WorkQueueOptions& queue : settings.queues) {
     tally.troubles += runtime.queue(queue.address).or_throw()->usage().damaged;
   }
+  if (settings.drain && !engine.leftover() && !engine.error()) {
+    log::error("stopped before the queues were empty");
+    ++tally.troubles;
+  }
   if (!engine.finished()) {
     log::error("could not stop in time; unfinished messages come back when their leases end");
     ++tally.troubles;

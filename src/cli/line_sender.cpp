@@ -48,6 +48,8 @@ SendAccount LineSender::run(const std::vector<std::string>& inputs) {
   for (const std::string& name : inputs) account_.inputs.push_back(account_for(name));
   const auto signals = loop_.on_stop_signal([this](int /*signal*/) {
     if (account_.error || !splitter_) sender_.give_up({.what = "interrupted"});
+    log::info(
+        "stopping: waiting for answers to what is on its way; signal again to give up retries");
     stop({.what = "interrupted"});
   });
   // Nothing is taken from a pipe until the destination is known to exist.
@@ -88,9 +90,14 @@ void LineSender::take_bytes(const Result<std::string>& bytes) {
   InputAccount& input = account_.inputs[input_];
   if (!bytes) return stop(bytes.error().within(input.name));
   if (!splitter_ || (account_.error && !input.is_pipe)) return;
+  if (splitter_->next_line() == 1 &&
+      (bytes->starts_with("\xFF\xFE") || bytes->starts_with("\xFE\xFF"))) {
+    log::warn("{} looks like UTF-16, but is split and sent as bytes; convert it with iconv",
+              input.name);
+  }
   if (!bytes->empty()) {
     splitter_->feed(*bytes);
-    if (account_.error) splitter_->finish();
+    if (account_.error) keep_started_line();
     return read_more();
   }
   splitter_->finish();
@@ -164,23 +171,33 @@ void LineSender::park_part(Line line, Message message) {
 void LineSender::note_unsent(std::size_t input, std::size_t line, Message message,
                              const Error& why) {
   account_.inputs[input].unsent.push_back(line);
-  if (!account_.inputs[input].is_pipe) return;
+  if (account_.inputs[input].is_pipe)
+    keep(std::move(message), fmt::format("line {} was not sent: {}", line, why.what));
+}
+
+void LineSender::keep(Message message, std::string why) {
   ++parking_;
-  rejects_.park(std::move(message), reason(fmt::format("line {} was not sent: {}", line, why.what)),
-                [this](const Result<void>& parked) {
-                  --parking_;
-                  if (parked) ++account_.kept;
-                  if (!parked && complaints_.allows(loop_.now()))
-                    log::error("{}", parked.error().text());
-                });
+  rejects_.park(std::move(message), reason(std::move(why)), [this](const Result<void>& parked) {
+    --parking_;
+    ++(parked ? account_.kept : account_.not_kept);
+    if (!parked && complaints_.allows(loop_.now())) log::error("{}", parked.error().text());
+  });
 }
 
 void LineSender::stop(const Error& error) {
   if (account_.error) return;
   account_.error = error;
-  // The start of a line cannot be put back into a pipe.
-  if (splitter_ && account_.inputs[input_].is_pipe) splitter_->finish();
+  if (splitter_ && account_.inputs[input_].is_pipe) keep_started_line();
   sender_.hurry();
+}
+
+/// The start of a line cannot be put back into a pipe.
+void LineSender::keep_started_line() {
+  const std::size_t line = splitter_->next_line();
+  Message message = envelope_;
+  message.body = splitter_->take_unfinished();
+  if (!message.body.empty())
+    keep(std::move(message), fmt::format("incomplete: only this piece of line {} was read", line));
 }
 
 void LineSender::show_progress() {

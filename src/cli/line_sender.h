@@ -30,8 +30,9 @@ struct SendAccount {
   std::size_t parked = 0;
   /// Unsent lines whose request got no answer.
   std::size_t in_doubt = 0;
-  /// Unsent lines of pipes that are now in `local:rejects`.
+  /// Unsent lines of pipes that are now in `local:rejects`, and those that it refused.
   std::size_t kept = 0;
+  std::size_t not_kept = 0;
   std::vector<InputAccount> inputs;
   /// Why it stopped early.
   std::optional<Error> error;
@@ -57,6 +58,8 @@ class LineSender {
   void park(const Message& message, const Error& why, const Callback<void>& done);
   void park_part(Line line, Message message);
   void note_unsent(std::size_t input, std::size_t line, Message message, const Error& why);
+  void keep_started_line();
+  void keep(Message message, std::string why);
   void stop(const Error& error);
   void show_progress();
   [[nodiscard]] ParkReason reason(std::string error) const;

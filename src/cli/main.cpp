@@ -76,8 +76,10 @@ int dispatch(Arguments arguments) {
   if (!name.empty() && name != "queue ") {
     std::vector<std::string> names(kCommands.size());
     std::ranges::transform(kCommands, names.begin(), &CommandEntry::name);
+    const std::string meant =
+        std::ranges::count(names, "queue " + name) > 0 ? "queue " + name : nearest(name, names);
     fail(usage_error(fmt::format("unknown command '{}'", name),
-                     fmt::format("the nearest is '{}'", nearest(name, names))));
+                     fmt::format("the nearest is '{}'", meant)));
   }
   const bool asked = arguments == Arguments{"--help"} || arguments == Arguments{"-h"};
   fmt::print(asked ? stdout : stderr, "{}\n", overview(name));

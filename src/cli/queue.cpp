@@ -23,6 +23,12 @@ Result<T> ask(Runtime& runtime, Scheme scheme, Call call) {
   });
 }
 
+std::vector<Address> addresses_of(const Arguments& names, const Options& options) {
+  std::vector<Address> addresses;
+  for (const std::string& name : names) addresses.push_back(options.address(name).or_throw());
+  return addresses;
+}
+
 Result<Depth> depth_of(Runtime& runtime, const Address& address) {
   return ask<Depth>(runtime, address.scheme,
                     [&](QueueAdmin& admin, auto done) { admin.depth(address, done); });
@@ -92,8 +98,7 @@ Example:
   const auto operands = begin(help, {}, options, arguments, {.least = 1});
   if (!operands) return 0;
   Runtime runtime(options.global);
-  for (const std::string& name : *operands) {
-    const Address address = options.address(name).or_throw();
+  for (const Address& address : addresses_of(*operands, options)) {
     create(runtime, address.dead_letter(), std::nullopt);
     create(runtime, address, address.dead_letter());
   }
@@ -149,11 +154,9 @@ Example:
   Options options;
   const auto operands = begin(help, settings, options, arguments, {.least = 1});
   if (!operands) return 0;
-  std::vector<Address> queues;
+  const std::vector<Address> queues = addresses_of(*operands, options);
   std::size_t width = 5;
-  for (const std::string& name : *operands) {
-    width = std::max(width, queues.emplace_back(options.address(name).or_throw()).text().size());
-  }
+  for (const Address& queue : queues) width = std::max(width, queue.text().size());
   const auto print_row = [width](const std::string& queue, const auto&... counts) {
     print_line(fmt::format("{:{}}{:>12}{:>12}{:>12}", queue, width, counts...));
   };

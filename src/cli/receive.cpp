@@ -135,6 +135,8 @@ class Printer {
     if (taken_ == limit_) stopped_ = true;
     if (stopped_) {
       receiver_.stop();
+      // A receive that is still open would catch them again, and count twice.
+      if (receiver_.poller().receiving()) return;
       for (const LeasePtr& lease : std::exchange(seen_, {})) receiver_.hand_back(lease);
     } else if (receiver_.open()) {
       const std::size_t target =
@@ -145,6 +147,11 @@ class Printer {
   }
 
   void drained(const Depth& left) {
+    if (left.in_flight > 0 && receiver_.poller().lost_a_reply()) {
+      stop({.what = "a reply was lost or damaged, and " + counted(left.in_flight, "message") +
+                    " may have been in it",
+            .hint = "run this again in " + format_duration(receiver_.poller().lease())});
+    }
     if (left.visible > 0 && receiver_.queue().limits().ordered) {
       log::warn("{} not shown: a FIFO group gives out no more while its first messages are held",
                 counted(left.visible, "message"));

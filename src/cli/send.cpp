@@ -72,6 +72,10 @@ void log_summary(const SendAccount& account, const Sink& sink, Duration took) {
   if (account.in_doubt > 0)
     log::error("{} of those got no clear answer, and may have arrived",
                with_commas(account.in_doubt));
+  if (account.not_kept > 0) {
+    log::error("{} already read from a pipe could not be kept; send again from the source",
+               counted(account.not_kept, "line"));
+  }
   if (account.kept > 0)
     log::error("{} already read from a pipe: kept in local:rejects", counted(account.kept, "line"));
 }
@@ -82,7 +86,7 @@ std::string summary_json(const SendAccount& account, const Usage& usage) {
       .number("parked", account.parked)
       .number("encoded", usage.encoded);
   json.number("billed_requests", usage.billed_requests).number("in_doubt", account.in_doubt);
-  json.number("kept", account.kept).begin_array("not_sent");
+  json.number("kept", account.kept).number("not_kept", account.not_kept).begin_array("not_sent");
   for (const InputAccount& input : account.inputs) {
     const std::string lines = unsent_lines(input);
     if (!lines.empty())

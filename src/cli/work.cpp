@@ -23,7 +23,7 @@ Example:
   const auto dashes = std::ranges::find(arguments, "--");
   Options options;
   const auto queues =
-      begin(help, options.work.settings(), options, {arguments.begin(), dashes}, {});
+      begin(help, options.work_overrides(), options, {arguments.begin(), dashes}, {});
   if (!queues) return 0;
   if (arguments.end() - dashes < 2) {
     fail(usage_error("there is no command to run",

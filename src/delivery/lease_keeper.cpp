@@ -5,17 +5,20 @@
 namespace weir {
 namespace {
 
-constexpr Patience kPatience{.outage = 1min, .denial = 2s};
+// A message that cannot be released comes back by itself.
+constexpr Patience kReleasePatience{.outage = 1min, .denial = 2s};
 // The queue counts its ceiling from its own moment of receive, a little before ours.
 constexpr Duration kCeilingMargin = 1min;
 constexpr std::size_t kFirstWindow = 8;
 
 }  // namespace
 
-LeaseKeeper::LeaseKeeper(EventLoop& loop, Queue& queue, Duration length, Events events)
+LeaseKeeper::LeaseKeeper(EventLoop& loop, Queue& queue, Duration length,
+                         std::optional<Patience> patience, Events events)
     : loop_(loop),
       queue_(queue),
       length_(length),
+      patience_(patience),
       events_(std::move(events)),
       lanes_{{{Action::ack, {kFirstWindow, queue.limits().requests}},
               {Action::release, {kFirstWindow, queue.limits().requests}},
@@ -48,6 +51,7 @@ void LeaseKeeper::release(const LeasePtr& lease, Duration hide_for, bool unstart
   begin_settling(*lease);
   lease->hide_until_ = loop_.now() + hide_for;
   lease->unstarted_ = unstarted;
+  lease->releasing_ = true;
   // A renewal that landed after the release would cut the wait short.
   lease->release_waits_ = lease->renewing_;
   if (!lease->release_waits_) lane(Action::release).waiting.push_back(lease);
@@ -87,7 +91,8 @@ Duration LeaseKeeper::time_left(const Lease& lease) const {
 void LeaseKeeper::renew_due() {
   const TimePoint now = loop_.now();
   for (const LeasePtr& lease : held_) {
-    if (lease->settling_ || lease->renewing_ || now < lease->renew_at_) continue;
+    // One whose ack is slow in getting through is still renewed, or its job would run again.
+    if (lease->releasing_ || lease->renewing_ || now < lease->renew_at_) continue;
     if (time_left(*lease) < 2s) {
       log::warn("{}: message {} has been held as long as the queue allows, and may now run twice",
                 queue_.address().text(), lease->delivery.id);
@@ -174,37 +179,43 @@ void LeaseKeeper::take_results(Lane& lane, const Batch& batch, const BatchResult
     }
   }
 
-  const TimePoint now = loop_.now();
-  if (failure == nullptr) {
-    lane.window.succeeded(now - sent_at, lane.waiting.size() >= queue_.limits().batch_messages);
-    --lane.requests;
-    return;
-  }
-  lane.window.refused(sent_at, now);
-  if (const auto wait = failures.add(*failure, kPatience, sent_at, now)) {
-    if (complaints_.allows(now)) log::warn("{}; trying again", failure->text());
-    return loop_.after(*wait, lifetime_.guard([this, &lane, again, failures] {
-      transmit(lane, again, failures);
-    }));
-  }
+  if (failure != nullptr) return try_again(lane, again, *failure, sent_at, failures);
+  if (lane.action == Action::ack) problem_.reset();
+  lane.window.succeeded(loop_.now() - sent_at,
+                        lane.waiting.size() >= queue_.limits().batch_messages);
   --lane.requests;
-  for (const LeasePtr& lease : again) remove(*lease);
-  events_.failed(failure->within(lane.action == Action::ack ? "cannot delete finished messages"
-                                                            : "cannot give messages back"));
+}
+
+void LeaseKeeper::try_again(Lane& lane, const Batch& batch, const Error& error, TimePoint sent_at,
+                            Failures failures) {
+  const TimePoint now = loop_.now();
+  const bool ack = lane.action == Action::ack;
+  const Error explained =
+      error.within(ack ? "cannot delete finished messages" : "cannot give messages back");
+  lane.window.refused(sent_at, now);
+  const auto wait = failures.add(error, ack ? patience_ : kReleasePatience, sent_at, now);
+  if (!wait) {
+    --lane.requests;
+    for (const LeasePtr& lease : batch) remove(*lease);
+    return events_.failed(explained);
+  }
+  if (ack && failures.count() > 3) problem_ = explained.text();
+  if (complaints_.allows(now)) log::warn("{}; trying again", explained.text());
+  loop_.after(*wait,
+              lifetime_.guard([this, &lane, batch, failures] { transmit(lane, batch, failures); }));
 }
 
 // A failed renewal is not repeated here: it is still due on the next round.
 void LeaseKeeper::take_renewal(const LeasePtr& lease, const Error* error, TimePoint sent_at) {
   lease->renewing_ = false;
   if (std::exchange(lease->release_waits_, false)) lane(Action::release).waiting.push_back(lease);
-  if (lease->settling_) return;
   if (error == nullptr) {
     lease->expires_at_ = sent_at + std::min(length_, time_left(*lease));
     lease->renew_at_ = sent_at + length_ / 3;
     return;
   }
   if (lease->expires_at_ == TimePoint()) lease->renew_at_ = TimePoint::max();
-  if (complaints_.allows(loop_.now())) {
+  if (!lease->settling_ && complaints_.allows(loop_.now())) {
     log::warn("cannot renew the lease of message {}, so it may run twice: {}", lease->delivery.id,
               error->text());
   }

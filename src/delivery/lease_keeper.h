@@ -35,6 +35,7 @@ class Lease {
   TimePoint renew_at_;
   bool renewing_ = false;
   bool settling_ = false;
+  bool releasing_ = false;
   // For a release.
   bool release_waits_ = false;
   bool unstarted_ = false;
@@ -53,8 +54,10 @@ class LeaseKeeper {
     std::function<void(const Error&)> failed;
   };
 
-  /// `queue` must be open. Each renewal is for `length`.
-  LeaseKeeper(EventLoop& loop, Queue& queue, Duration length, Events events);
+  /// `queue` must be open. Each renewal is for `length`. Without `patience`, an ack is repeated
+  /// until it succeeds.
+  LeaseKeeper(EventLoop& loop, Queue& queue, Duration length, std::optional<Patience> patience,
+              Events events);
 
   LeasePtr hold(Delivery delivery, Duration granted);
 
@@ -69,6 +72,9 @@ class LeaseKeeper {
 
   /// How much longer the queue will let this receive keep the message hidden.
   [[nodiscard]] Duration time_left(const Lease& lease) const;
+
+  /// Why finished messages cannot be deleted, while that lasts.
+  [[nodiscard]] const std::optional<std::string>& problem() const { return problem_; }
 
   /// Leases not yet ended, counting those whose ack or release is on its way.
   [[nodiscard]] std::size_t held() const { return held_.size(); }
@@ -92,12 +98,16 @@ class LeaseKeeper {
   void transmit(Lane& lane, Batch batch, Failures failures);
   void take_results(Lane& lane, const Batch& batch, const BatchResult& results, TimePoint sent_at,
                     Failures failures);
+  void try_again(Lane& lane, const Batch& batch, const Error& error, TimePoint sent_at,
+                 Failures failures);
   void take_renewal(const LeasePtr& lease, const Error* error, TimePoint sent_at);
   void remove(Lease& lease);
 
   EventLoop& loop_;
   Queue& queue_;
   Duration length_;
+  std::optional<Patience> patience_;
+  std::optional<std::string> problem_;
   Events events_;
   std::vector<LeasePtr> held_;
   std::array<Lane, 3> lanes_;

@@ -103,7 +103,7 @@ void Poller::take(const ReceiveRequest& request, Result<std::vector<Delivery>> r
   plenty ? window_.succeeded(now - sent_at, receives_ + 1 >= window_.size() / 2)
          : window_.underused();
   busy_ = (plenty && count > 1) || (count > 0 && window_.size() > 2);
-  more_likely_ = count == request.max_messages;
+  more_likely_ = plenty;
   if (count > 0) {
     std::size_t bytes = 0;
     for (const Delivery& delivery : *result) bytes += delivery.message.size();
@@ -123,11 +123,11 @@ void Poller::back_off(const Error& error, TimePoint sent_at) {
   busy_ = more_likely_ = false;
   window_.refused(sent_at, now);
   last_error_ = error.text();
-  // A service outlasts a full disk, or a queue that is deleted and made again.
-  const bool outlast = open_ && !options_.patience && error.kind != ErrorKind::usage;
-  const auto wait =
-      failures_.add(outlast ? Error{.kind = ErrorKind::transient} : error,
-                    options_.patience.value_or(Patience::of(kLongestDuration)), sent_at, now);
+  lost_a_reply_ = lost_a_reply_ || (open_ && error.in_doubt);
+  // Even a service gives up on a queue that it cannot find in the first place.
+  const auto patience =
+      open_ ? options_.patience : options_.patience.value_or(Patience::of(kLongestDuration));
+  const auto wait = failures_.add(error, patience, sent_at, now);
   if (!wait) {
     stop();
     return events_.failed(error);
@@ -151,7 +151,8 @@ bool Poller::quiet() const {
 }
 
 TimePoint Poller::expected_until() const {
-  return more_likely_ && !stopped_ ? last_event_at_ + 250ms : TimePoint::min();
+  if (!more_likely_ || stopped_) return TimePoint::min();
+  return last_event_at_ + 3 * std::min<Duration>(window_.fastest(), 80ms) + 10ms;
 }
 
 std::optional<std::string> Poller::problem() const {

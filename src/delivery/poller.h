@@ -58,6 +58,8 @@ class Poller {
 
   [[nodiscard]] bool receiving() const { return receives_ > 0; }
   [[nodiscard]] Duration lease() const;
+  /// A receive may have leased messages that never reached us.
+  [[nodiscard]] bool lost_a_reply() const { return lost_a_reply_; }
   /// When a receive last came back empty.
   [[nodiscard]] TimePoint empty_at() const { return empty_at_; }
   /// Until when it is fair to assume that more messages are on their way.
@@ -88,6 +90,7 @@ class Poller {
   std::size_t asked_ = 0;
   bool long_poll_ = false;
   bool busy_ = false;
+  bool lost_a_reply_ = false;
   bool more_likely_ = true;
   TimePoint last_event_at_;
   TimePoint empty_at_ = TimePoint::min();

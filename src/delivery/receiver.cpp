@@ -29,7 +29,7 @@ Receiver::Receiver(EventLoop& loop, Backends& backends, std::shared_ptr<Queue> q
               {.opened =
                    [this] {
                      keeper_ = std::make_unique<LeaseKeeper>(
-                         loop_, *queue_, poller_.lease(),
+                         loop_, *queue_, poller_.lease(), options_.polling.patience,
                          LeaseKeeper::Events{events_.changed, [this](const Error& error) {
                                                events_.failed(error, false);
                                              }});
@@ -44,7 +44,8 @@ Receiver::Receiver(EventLoop& loop, Backends& backends, std::shared_ptr<Queue> q
 
 void Receiver::set_demand(const Demand& demand) {
   if (!open()) return;
-  const bool backed_up = keeper_->settling() >= kMaxUnsentAcks || keeper_->bytes() >= kPlannedBytes;
+  const bool backed_up = keeper_->problem() || keeper_->settling() >= kMaxUnsentAcks ||
+                         keeper_->bytes() >= kPlannedBytes;
   poller_.set_demand(demand, backed_up ? 0 : kPlannedBytes - keeper_->bytes());
 }
 
@@ -195,6 +196,10 @@ void Receiver::park(const LeasePtr& lease, std::string error, int attempts, Call
 void Receiver::stop() {
   stopped_ = true;
   poller_.stop();
+}
+
+std::optional<std::string> Receiver::problem() const {
+  return open() && keeper_->problem() ? keeper_->problem() : poller_.problem();
 }
 
 bool Receiver::finished() const { return poller_.quiet() && (!open() || keeper_->held() == 0); }

@@ -57,6 +57,9 @@ class Receiver {
   /// After `stop`: every lease has ended and no receive is outstanding.
   [[nodiscard]] bool finished() const;
 
+  /// Why it cannot make progress, if that is so.
+  [[nodiscard]] std::optional<std::string> problem() const;
+
   [[nodiscard]] bool open() const { return keeper_ != nullptr; }
   [[nodiscard]] Queue& queue() const { return *queue_; }
   [[nodiscard]] const Poller& poller() const { return poller_; }

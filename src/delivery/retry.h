@@ -24,9 +24,10 @@ constexpr Patience kInteractive{.outage = 15s, .denial = 1s};
 class Failures {
  public:
   /// Counts a failure of a try that began at `began`. Gives the wait before the next try, or
-  /// nothing if it is time to give up.
-  std::optional<Duration> add(const Error& error, const Patience& patience, TimePoint began,
-                              TimePoint now);
+  /// nothing if it is time to give up. Without `patience` that time never comes, whatever the
+  /// error: a service outlasts a full disk, or a queue that is deleted and made again.
+  std::optional<Duration> add(const Error& error, const std::optional<Patience>& patience,
+                              TimePoint began, TimePoint now);
 
   [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] TimePoint since() const { return since_; }

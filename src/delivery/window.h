@@ -15,6 +15,8 @@ class Window {
 
   [[nodiscard]] std::size_t size() const { return size_; }
 
+  [[nodiscard]] Duration fastest() const { return fastest_; }
+
   /// A request succeeded after `took`. `wanted_more` if the window was what held others back.
   void succeeded(Duration took, bool wanted_more) {
     fastest_ = std::min(fastest_, took);

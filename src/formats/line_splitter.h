@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace weir {
 
@@ -28,6 +29,9 @@ class LineSplitter {
 
   /// The input has ended, so a last line needs no line end.
   void finish();
+
+  /// Takes out the start of a line whose end has not come.
+  std::string take_unfinished() { return std::exchange(pending_, {}); }
 
   /// The first line that has not been handed over whole.
   [[nodiscard]] std::size_t next_line() const { return number_; }

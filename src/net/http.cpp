@@ -48,6 +48,7 @@ class BeastParser final : public HttpParser, private http::basic_parser<kIsReque
 
   [[nodiscard]] std::optional<std::size_t> announced_length() const override { return announced_; }
   [[nodiscard]] bool reusable() const override { return this->keep_alive() && unparsed_.empty(); }
+  [[nodiscard]] std::string rest() const override { return unparsed_; }
   HttpMessage take() override { return std::move(message_); }
 
  private:

@@ -54,6 +54,9 @@ class HttpParser {
   /// Whether the connection can carry another message after this whole one.
   [[nodiscard]] virtual bool reusable() const = 0;
 
+  /// Bytes that came after the whole message.
+  [[nodiscard]] virtual std::string rest() const = 0;
+
   virtual HttpMessage take() = 0;
 };
 

@@ -124,12 +124,20 @@ void HttpConnection::take_bytes(std::string_view bytes) {
 }
 
 void HttpConnection::finish() {
-  deadline_->cancel();
   HttpMessage reply = parser_->take();
-  reusable_ = parser_->reusable() && reply.status >= 200 && reply.status != 413;
+  if (reply.status < 200) return skip_interim_reply();
+  deadline_->cancel();
+  reusable_ = parser_->reusable() && reply.status != 413;
   parser_.reset();
   share_.reset();
   std::exchange(done_, nullptr)(std::move(reply));
+}
+
+// On a later turn, so that a flood of them cannot overflow the stack or hold off the deadline.
+void HttpConnection::skip_interim_reply() {
+  std::string rest = std::exchange(parser_, HttpParser::for_response(max_reply_))->rest();
+  if (rest.empty()) return read_reply();
+  loop_.post(lifetime_.guard([this, rest = std::move(rest)] { take_bytes(rest); }));
 }
 
 void HttpConnection::abort(Error error) {

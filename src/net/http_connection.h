@@ -68,6 +68,7 @@ class HttpConnection {
   void read_reply();
   void take_bytes(std::string_view bytes);
   void finish();
+  void skip_interim_reply();
   void abort(Error error);
 
   AsioLoop& loop_;

@@ -70,6 +70,17 @@ Result<Address> QueueOptions::address() const {
   return Address::parse(url.empty() ? "sqs:" + name : url);
 }
 
+Settings Options::work_overrides() {
+  Settings all = work.settings();
+  for (const char* name : {"dead-letter", "lease", "wait", "sleep", "rate"}) {
+    all.then(name, [this, name](const std::vector<std::string>& values) {
+      for (QueueOptions& queue : queues)
+        queue.settings().find(name).or_throw()->assign(values).or_throw();
+    });
+  }
+  return all;
+}
+
 QueueOptions& Options::define_queue(const std::string& name) {
   const auto found = std::ranges::find(queues, name, &QueueOptions::name);
   return found != queues.end() ? *found : queues.emplace_back(QueueOptions{.name = name});

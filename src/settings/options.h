@@ -77,6 +77,9 @@ struct Options {
   /// In the order defined. The first is the default.
   std::deque<QueueOptions> queues;
 
+  /// Those of `work`, for flags and variables: they also override what each named queue has.
+  Settings work_overrides();
+
   /// The queue of that name, added if it is new.
   QueueOptions& define_queue(const std::string& name);
 

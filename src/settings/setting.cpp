@@ -135,6 +135,16 @@ void Settings::include(const Settings& other) {
   settings_.insert(settings_.end(), other.settings_.begin(), other.settings_.end());
 }
 
+void Settings::then(std::string_view name,
+                    std::function<void(const std::vector<std::string>&)> next) {
+  auto& assign = std::ranges::find(settings_, name, &Setting::name)->assign;
+  assign = [first = assign, next = std::move(next)](const std::vector<std::string>& values) {
+    Result<void> assigned = first(values);
+    if (assigned) next(values);
+    return assigned;
+  };
+}
+
 Result<const Setting*> Settings::find(std::string_view name) const {
   const std::string wanted = with_separator(to_lower(trim(name)), '-');
   std::vector<std::string> keys;

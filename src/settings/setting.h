@@ -66,6 +66,9 @@ class Settings {
 
   void include(const Settings& other);
 
+  /// Makes the setting `name` pass on its values once it has accepted them.
+  void then(std::string_view name, std::function<void(const std::vector<std::string>&)> next);
+
   /// Finds `name` in any letter case, with `-` or `_`. The error names the nearest valid one.
   [[nodiscard]] Result<const Setting*> find(std::string_view name) const;
   [[nodiscard]] const std::deque<Setting>& all() const { return settings_; }

@@ -94,6 +94,8 @@ void WorkEngine::dispatch(TimePoint now) {
       ++running_;
       runs.push_back(std::move(run));
     }
+    // So that a queue which has just run dry is known to have more on the way.
+    if (queues_.size() > 1 && !queues_[*chosen]->has_ready()) restock(now);
   }
   if (!runs.empty()) runner_->start(std::move(runs));
   if (look_again != TimePoint::max()) next_turn_->start(look_again - now, [this] { advance(); });
@@ -184,7 +186,7 @@ bool WorkEngine::finished() const {
 
 std::optional<std::string> WorkEngine::problem() const {
   for (const auto& queue : queues_) {
-    if (auto problem = queue->receiver().poller().problem()) return problem;
+    if (auto problem = queue->receiver().problem()) return problem;
   }
   return std::nullopt;
 }

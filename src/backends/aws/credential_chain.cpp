@@ -96,9 +96,10 @@ class Chain {
     if (!found) found = container_credentials(loop_, http_);
     if (!found) found = instance_credentials(loop_, http_);
     if (found) return *found;
-    fail(usage_error("no AWS credentials were found",
-                     "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, name a profile with "
-                     "--profile, or attach a role to this machine or task"));
+    fail(
+        usage_error(fmt::format("no AWS credentials were found for the profile '{}'", profile.name),
+                    "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, name a profile with "
+                    "--profile, or attach a role to this machine or task"));
   }
 
  private:

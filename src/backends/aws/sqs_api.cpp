@@ -44,10 +44,11 @@ void SqsApi::call(std::string_view action, JsonWriter& request, Callback<JsonVal
             .target = "AmazonSQS.",
             .body = request.finish()};
   post.target += action;
-  ++usage_.billed_requests;
+
   const Duration timeout =
       wait + kAnswerTimeout + 1s * static_cast<int>(post.body.size() / (64 * kKiB));
   auto finish = [this, action, done = std::move(done)](const Result<std::string>& body) {
+    if (body || body.error().in_doubt || !body.error().code.empty()) ++usage_.billed_requests;
     if (!body) return done(explained(body.error(), action));
     const JsonValue reply =
         body->empty() ? JsonValue::parse("{}") : JsonValue::parse_in_place(*body);

@@ -176,7 +176,8 @@ Result<Delivery> read_message(JsonValue json) {
       (!their_attributes_md5.empty() && !message.attributes.empty() &&
        their_attributes_md5 != attributes_md5(message.attributes).hex())) {
     return Error{.kind = ErrorKind::transient,
-                 .what = fmt::format("message {} does not match its MD5", delivery.id)};
+                 .what = fmt::format("message {} does not match its MD5", delivery.id),
+                 .in_doubt = true};
   }
   decode_body(message);
 

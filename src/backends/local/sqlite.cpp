@@ -81,7 +81,9 @@ void Database::raise(int code) const {
     error.kind = ErrorKind::transient;
     error.hint = "another process has been writing to it for ten seconds";
   } else if (code == SQLITE_FULL || code == SQLITE_IOERR) {
-    error.hint = "check that the disk has free space; messages accepted so far are safe";
+    error.hint =
+        "check that the disk has free space, which receiving needs too; messages accepted so far "
+        "are safe";
   } else if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
     error.hint = "the file is damaged; move its folder aside to start an empty queue";
   }
