@@ -305,15 +305,21 @@ def test_a_drain_that_may_not_delete_fails_and_says_what_to_grant(weir, stub, jo
     assert source.bodies == ["a"]
 
 
-def test_a_job_that_succeeds_but_may_not_be_deleted_is_not_copied(weir, stub, journal):
-    source = stub.create("q", VisibilityTimeout=2)
+def test_a_worker_that_may_not_delete_is_unhealthy_and_repeats_nothing(weir, stub, journal):
+    source = stub.create("q", VisibilityTimeout=3)
     send(weir, "sqs:q", ["a"])
     stub.script = lambda request: request.action == "DeleteMessageBatch" and error("AccessDenied")
-    flags = ("--max-attempts", 2, "--wait", "1s")
-    worker = weir.start("work", "sqs:q", *flags, *handler())
-    wait_until(lambda: worker.poll() is not None or source.messages[0].receives >= 5, 60)
-    assert "sqs:DeleteMessage" in worker.log
-    assert len(source.messages) <= 2
+    worker = weir.start("work", "sqs:q", "--max-attempts", 2, "--wait", "1s", *LISTEN, *handler())
+    [done] = journal.wait_for("done")
+    wait_until(lambda: source.messages[0].visible_at > done.time + 9, 40)
+    status, text = fetch(worker, "/healthz")
+    assert status == 503
+    assert "sqs:DeleteMessage" in text
+    assert source.bodies == ["a"]
+
+    stub.script = lambda request: None
+    wait_until(lambda: not source.messages and fetch(worker, "/healthz")[0] == 200)
+    assert journal.attempts() == [1]
 
 
 def test_a_refused_renewal_is_reported_with_what_to_grant(weir, stub):
