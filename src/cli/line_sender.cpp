@@ -77,19 +77,28 @@ void LineSender::read_more() {
     file_ = std::make_shared<Descriptor>();
   }
   reading_ = true;
-  reader_.run(
-      [file = file_, name = account_.inputs[input_].name] {
-        if (name != "-" && !*file) *file = open_for_reading(name).or_throw();
-        return read_some(name == "-" ? STDIN_FILENO : file->get(), kReadBytes).or_throw();
-      },
-      [this](const Result<std::string>& bytes) { take_bytes(bytes); });
+  const InputAccount& input = account_.inputs[input_];
+  const auto descriptor = [file = file_, name = input.name] {
+    if (name != "-" && !*file) *file = open_for_reading(name).or_throw();
+    return name == "-" ? STDIN_FILENO : file->get();
+  };
+  if (!input.is_pipe) {
+    return reader_.run([descriptor] { return read_some(descriptor(), kReadBytes).or_throw(); },
+                       [this](const Result<std::string>& bytes) { take_bytes(bytes); });
+  }
+  // The thread may be abandoned at any moment, so it only waits: bytes that it took would be lost.
+  reader_.run([descriptor] { wait_readable(descriptor()); },
+              [this, descriptor](const Result<void>& ready) {
+                if (!account_.error)
+                  take_bytes(ready ? read_some(descriptor(), kReadBytes) : ready.error());
+              });
 }
 
 void LineSender::take_bytes(const Result<std::string>& bytes) {
   reading_ = false;
   InputAccount& input = account_.inputs[input_];
   if (!bytes) return stop(bytes.error().within(input.name));
-  if (!splitter_ || (account_.error && !input.is_pipe)) return;
+  if (!splitter_ || account_.error) return;
   if (splitter_->next_line() == 1 &&
       (bytes->starts_with("\xFF\xFE") || bytes->starts_with("\xFE\xFF"))) {
     log::warn("{} looks like UTF-16, but is split and sent as bytes; convert it with iconv",
@@ -97,7 +106,7 @@ void LineSender::take_bytes(const Result<std::string>& bytes) {
   }
   if (!bytes->empty()) {
     splitter_->feed(*bytes);
-    if (account_.error) keep_started_line();
+
     return read_more();
   }
   splitter_->finish();
@@ -109,7 +118,7 @@ void LineSender::take_bytes(const Result<std::string>& bytes) {
 void LineSender::take_line(Line line) {
   Message message = envelope_;
   message.body = std::move(line.text);
-  if (account_.error) return note_unsent(input_, line.number, std::move(message), *account_.error);
+
   if (line.part > 0) return park_part(std::move(line), std::move(message));
   // Both numbers share a word, which keeps the callback small enough to need no allocation.
   const std::size_t inputs = account_.inputs.size();

@@ -37,6 +37,11 @@ bool is_regular_file(int descriptor) {
   return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+void wait_readable(int descriptor) {
+  pollfd wanted{.fd = descriptor, .events = POLLIN};
+  TEMP_FAILURE_RETRY(poll(&wanted, 1, -1));
+}
+
 Result<std::string> read_some(int descriptor, std::size_t max_bytes) {
   std::string bytes(max_bytes, '\0');
   ssize_t size = 0;

@@ -31,6 +31,8 @@ class Descriptor {
 Result<Descriptor> open_for_reading(const std::string& path);
 bool is_regular_file(int descriptor);
 
+void wait_readable(int descriptor);
+
 /// Blocks until there is something to read. Empty at the end.
 Result<std::string> read_some(int descriptor, std::size_t max_bytes);
 Result<void> write_all(int descriptor, std::string_view bytes);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/random.h"
+
 namespace weir {
 namespace {
 
@@ -56,8 +58,8 @@ WorkEngine::WorkEngine(EventLoop& loop, Backends& backends, Metrics* metrics, En
 void WorkEngine::advance() {
   if (stopping_) return;
   const TimePoint now = loop_.now();
-  if (!next_alone_ && !running_alone_) dispatch(now);
-  if (next_alone_) dispatch_alone(now);
+  if (isolation_.active() && running_ == 0) advance_isolation(now);
+  if (!isolation_.active()) dispatch(now);
   restock(now);
   if (drain_) drain_->check();
   if (!tidy_->pending() && std::ranges::any_of(queues_, &WorkQueue::busy)) {
@@ -86,7 +88,7 @@ void WorkEngine::dispatch(TimePoint now) {
   };
 
   std::vector<RunPtr> runs;
-  for (const std::size_t most = capacity(now); running_ < most && !next_alone_;) {
+  for (const std::size_t most = capacity(now); running_ < most && !isolation_.active();) {
     const auto chosen = chooser_.choose(competes);
     if (!chosen || !queues_[*chosen]->has_ready()) break;
     chooser_.charge(*chosen, competes);
@@ -102,29 +104,36 @@ void WorkEngine::dispatch(TimePoint now) {
 }
 
 void WorkEngine::isolate(RunPtr& run) {
+  if (isolation_notes_.allows(loop_.now())) {
+    log::info(
+        "{}: message {} has come back without a result; nothing else starts until it has run alone",
+        run->queue_address, run->lease->delivery.id);
+  }
   host_.suspicion();
-  if (next_alone_ || running_alone_) return;
-  next_alone_ = std::move(run);
-  log::info(
-      "{}: message {} has come back without a result; nothing else starts until it has run alone",
-      next_alone_->queue_address, next_alone_->lease->delivery.id);
+  isolation_.offer(run, running_);
   for (const auto& queue : queues_) {
     queue->pause_fetching();
     queue->receiver().queue().cancel_receives();
   }
+  advance_.request();
 }
 
-void WorkEngine::dispatch_alone(TimePoint now) {
-  if (running_ > 0 || !std::ranges::all_of(queues_, &WorkQueue::settled)) return;
+void WorkEngine::advance_isolation(TimePoint now) {
+  if (!isolation_.has_waiting()) {
+    const auto until = isolation_.search_until(now);
+    if (!until) return;
+    for (const auto& queue : queues_) queue->search();
+    return next_turn_->start(*until - now, [this] { advance(); });
+  }
+  if (!std::ranges::all_of(queues_, &WorkQueue::settled)) return;
   std::vector<RunPtr> runs;
-  runs.emplace_back(std::move(next_alone_))->queue->started(now);
-  running_alone_ = true;
+  runs.emplace_back(isolation_.start_next(random_fraction()))->queue->started(now);
   ++running_;
   runner_->start(std::move(runs));
 }
 
 void WorkEngine::restock(TimePoint now) {
-  if (next_alone_ || running_alone_) return;
+  if (isolation_.active()) return;
   const std::size_t free_slots = options_.concurrency - std::min(options_.concurrency, running_);
   // To choose between queues when a slot frees up, each must have something at hand.
   const std::size_t reserve = queues_.size() > 1 ? 2 : 0;
@@ -134,7 +143,7 @@ void WorkEngine::restock(TimePoint now) {
 void WorkEngine::take_results(std::vector<RunPtr> runs) {
   const TimePoint now = loop_.now();
   running_ -= runs.size();
-  running_alone_ = false;
+  isolation_.finished();
   for (RunPtr& run : runs) {
     if (run->result.verdict == Verdict::broken)
       handle_failure(usage_error(run->result.error), true);
@@ -165,8 +174,10 @@ void WorkEngine::handle_failure(const Error& error, bool fatal) {
 void WorkEngine::stop() {
   if (std::exchange(stopping_, true)) return;
   for (const auto& queue : queues_) queue->stop();
-  if (WorkQueue* queue = next_alone_ ? next_alone_->queue : nullptr)
-    queue->hand_back(std::move(next_alone_));
+  while (RunPtr run = isolation_.start_next(0)) {
+    WorkQueue* queue = run->queue;
+    queue->hand_back(std::move(run));
+  }
   runner_->withdraw();
   deadline_->start(options_.grace, [this] { interrupt(); });
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "delivery/drain.h"
+#include "work/isolation.h"
 #include "work/work_queue.h"
 
 namespace weir {
@@ -52,7 +53,7 @@ class WorkEngine {
  private:
   void advance();
   void dispatch(TimePoint now);
-  void dispatch_alone(TimePoint now);
+  void advance_isolation(TimePoint now);
   void restock(TimePoint now);
   [[nodiscard]] std::size_t capacity(TimePoint now) const;
   void take_results(std::vector<RunPtr> runs);
@@ -71,9 +72,8 @@ class WorkEngine {
 
   /// Given to the runner and not yet back.
   std::size_t running_ = 0;
-  /// Waits until nothing else is under way.
-  RunPtr next_alone_;
-  bool running_alone_ = false;
+  Isolation isolation_;
+  log::Throttle isolation_notes_;
   TimePoint wary_until_ = TimePoint::min();
 
   bool stopping_ = false;

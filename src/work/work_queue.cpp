@@ -34,15 +34,6 @@ WorkQueue::WorkQueue(const Host& host, const WorkQueueOptions& options)
 void WorkQueue::accept(std::vector<LeasePtr> leases) {
   const bool ordered = receiver_.queue().limits().ordered;
   const TimePoint now = host_.loop.now();
-  // See kUnmarkedRounds. Only the order among groups changes.
-  if (leases.front()->delivery.receive_count > 1 && !receiver_.queue().terms().exact) {
-    const std::string salt = random_bytes(8);
-    std::ranges::stable_sort(leases, {}, [&](const LeasePtr& lease) {
-      return std::hash<std::string>()(
-          salt + (ordered ? lease->delivery.message.group : lease->delivery.id));
-    });
-  }
-
   std::vector<RunPtr> marked;
   for (LeasePtr& lease : leases) {
     auto run = std::make_unique<Run>();
@@ -58,6 +49,8 @@ void WorkQueue::accept(std::vector<LeasePtr> leases) {
     const std::size_t ready = backlog_.ready();
     backlog_.push(added.group, std::move(run));
     added.follower = backlog_.ready() == ready;
+    // Its earlier receives were only for standing behind another.
+    if (added.follower && !receiver_.queue().terms().exact) added.attempt = 1;
     // It must not wait here while other jobs start: their crash would count against it.
     if (alone && !added.follower) marked.push_back(backlog_.pop_back());
   }
@@ -90,7 +83,7 @@ void WorkQueue::started(TimePoint now) {
 
 /// Takes `run` away unless it may start like any other.
 void WorkQueue::admit(RunPtr& run) {
-  const Arrival arrival{run->attempt, run->lease->delivery.receive_count,
+  const Arrival arrival{run->lease->attempt(), run->lease->delivery.receive_count,
                         run->lease->history.alone};
   run->admitted = true;
   if (arrival.receive_count == 1 && !arrival.marked_alone) return;
@@ -117,7 +110,7 @@ void WorkQueue::investigate(RunPtr run, int max_attempts) {
       [this, box = boxed(std::move(run)), max_attempts](const Result<void>& marked) {
         --moving_;
         RunPtr& suspect = *box;
-        const int attempts = suspect->attempt - 1;
+        const int attempts = suspect->lease->attempt() - 1;
         if (marked) {
           leave_group(suspect->group);
         } else if (attempts < max_attempts && !stopped_) {
@@ -258,6 +251,10 @@ void WorkQueue::restock(std::size_t free_slots, std::size_t reserve, bool brief,
   target_ = std::max(reserve, std::min(soon, rate_.starts_within(Throughput::kSpan)));
   if (backlog_.blocked() >= kMaxBlocked) return pause_fetching();
   receiver_.set_demand({.target = target_, .waiting = backlog_.ready() + moving_, .brief = brief});
+}
+
+void WorkQueue::search() {
+  receiver_.set_demand({.target = 2 * target_ + 30, .waiting = backlog_.ready(), .brief = true});
 }
 
 // A few too many are kept, since on SQS giving one back counts as a receive.

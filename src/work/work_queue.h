@@ -64,6 +64,8 @@ class WorkQueue {
 
   /// Fetches enough for `free_slots` and for what can start soon, and at least `reserve`.
   void restock(std::size_t free_slots, std::size_t reserve, bool brief, TimePoint now);
+  /// Fetches some more than it holds, though none can start, in case a marked one is among them.
+  void search();
   void pause_fetching() { receiver_.set_demand({}); }
   /// Lets other workers have what has waited here too long.
   void shed_surplus(TimePoint now);

@@ -137,7 +137,7 @@ TEST_P(QueueContract, AFifoGroupWaitsForItsFirstMessageWhileOthersFlow) {
 TEST_P(QueueContract, FifoDropsARepeatedIdButNotARepeatedBody) {
   create(".fifo");
   for (const char* id : {"1", "1", "2"}) send({{"same", {}, "g", id}});
-  EXPECT_THAT(bodies(receive()), ElementsAre("same", "same"));
+  EXPECT_EQ(await<Depth>([&](auto done) { queue->depth(done); }).visible, 2U);
 }
 
 TEST_P(QueueContract, SaysBeforehandWhatItCanNeverTake) {
