@@ -51,6 +51,12 @@ target_link_libraries(weir
 add_executable(weir_program ${program_sources})
 set_target_properties(weir_program PROPERTIES OUTPUT_NAME weir)
 target_link_libraries(weir_program PRIVATE weir weir_internals)
+# It saves up to a fifth of the CPU. The library leaves that choice to its users, and the
+# sanitizers bring their own allocator.
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  pkg_check_modules(weir_jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(weir_program PRIVATE PkgConfig::weir_jemalloc)
+endif()
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/weir)

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string_view>
 
 /// Sixteen bytes at a time, which the compiler keeps in one SSE2 or NEON register.
 namespace weir {
@@ -26,6 +27,20 @@ inline std::size_t first_match(ByteMask mask) {
   const auto [low, high] = std::bit_cast<std::array<std::uint64_t, 2>>(mask);
   const int bits = low != 0 ? std::countr_zero(low) : 64 + std::countr_zero(high);
   return static_cast<std::size_t>(bits) / 8;
+}
+
+/// Whether `matches` holds for any byte of `text`. It must not hold for a space.
+template <class Matches>
+bool any_byte(std::string_view text, const Matches& matches) {
+  std::array<char, kBlockSize> last{};
+  last.fill(' ');
+  if (text.size() < kBlockSize) text.copy(last.data(), last.size());
+  // The last block overlaps the one before.
+  ByteMask found =
+      matches(load_block(text.size() < kBlockSize ? last.data() : &text[text.size() - kBlockSize]));
+  for (std::size_t at = 0; at + kBlockSize < text.size(); at += kBlockSize)
+    found |= matches(load_block(&text[at]));
+  return first_match(found) < kBlockSize;
 }
 
 }  // namespace weir

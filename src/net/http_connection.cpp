@@ -21,8 +21,8 @@ void ReplyBudget::grant() {
     const auto [bytes, granted] = std::move(waiting_.front());
     waiting_.pop_front();
     used_ += bytes;
-    granted(Share(this, lifetime_.guard([this, bytes = bytes](void*) {
-      used_ -= bytes;
+    granted(Share(this, lifetime_.guard([this, size = bytes](void*) {
+      used_ -= size;
       grant();
     })));
   }

@@ -31,6 +31,12 @@ struct Progress {
   std::optional<Wait> wait;
 };
 
+/// OpenSSL blames a call for any error that is left on its thread. Looking is cheaper than
+/// clearing.
+void forget_tls_errors() {
+  if (ERR_peek_error() != 0) ERR_clear_error();
+}
+
 class SocketStream final : public Stream {
  public:
   SocketStream(AsioLoop& loop, Descriptor socket)
@@ -78,7 +84,7 @@ class SocketStream final : public Stream {
   }
 
   void continue_handshake() {
-    ERR_clear_error();
+    forget_tls_errors();
     const auto step = tls_progress(SSL_do_handshake(tls_.get()));
     if (!step) return finish_write(step.error());
     if (step->wait) return when_ready(*step->wait, &SocketStream::continue_handshake);
@@ -86,7 +92,7 @@ class SocketStream final : public Stream {
   }
 
   void continue_write() {
-    if (tls_) ERR_clear_error();
+    if (tls_) forget_tls_errors();
     while (!unwritten_.empty()) {
       const auto step =
           tls_ ? tls_progress(SSL_write(tls_.get(), unwritten_.data(), clamped(unwritten_.size())))
@@ -101,7 +107,7 @@ class SocketStream final : public Stream {
 
   void continue_read() {
     thread_local std::vector<char> buffer(64 * kKiB);
-    if (tls_) ERR_clear_error();
+    if (tls_) forget_tls_errors();
     const auto step =
         tls_ ? tls_progress(SSL_read(tls_.get(), buffer.data(), clamped(buffer.size())))
              : socket_progress(receive(buffer), Wait::wait_read);

@@ -102,21 +102,13 @@ void decode_body(Message& message) {
 }  // namespace
 
 bool is_sqs_text(std::string_view text) {
-  std::array<char, kBlockSize> padded{};
-  padded.fill(' ');
-  std::string_view blocks = text;
-  if (text.copy(padded.data(), padded.size()) < kBlockSize) blocks = {padded.data(), padded.size()};
-
-  ByteMask control{};
-  ByteBlock all_bits{};
-  for (std::size_t at = 0; at < blocks.size(); at += kBlockSize) {
-    // The last block overlaps the one before.
-    const ByteBlock block = load_block(&blocks[std::min(at, blocks.size() - kBlockSize)]);
-    control |= (block < 0x20) & ~((block == '\t') | (block == '\n') | (block == '\r'));
-    all_bits |= block;
-  }
-  if (first_match(control) < kBlockSize) return false;
-  if (first_match(all_bits > 0x7F) == kBlockSize) return true;
+  // Read as signed, the bytes below a space are the controls and all that is not ASCII.
+  if (!any_byte(text, [](ByteBlock block) { return std::bit_cast<ByteMask>(block) < ' '; }))
+    return true;
+  const auto forbidden = [](ByteBlock block) {
+    return (block < ' ') & ~((block == '\t') | (block == '\n') | (block == '\r'));
+  };
+  if (any_byte(text, forbidden)) return false;
   return is_utf8(text) && text.find("\uFFFE") == std::string_view::npos &&
          text.find("\uFFFF") == std::string_view::npos;
 }
