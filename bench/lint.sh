@@ -12,7 +12,12 @@ if [ -n "$unformatted" ]; then
   echo "needs gofmt: $unformatted" >&2
   exit 1
 fi
-(cd "$peers/go" && GOPATH=$output/go GOCACHE=$output/go/cache go vet -modcacherw ./...)
+# The SDK needs a newer Go than Debian 12's. CI must have one.
+if [ -n "${CI:-}" ] || go version | grep -qE ' go1\.(2[5-9]|[3-9][0-9])'; then
+  (cd "$peers/go" && GOPATH=$output/go GOCACHE=$output/go/cache go vet -modcacherw ./...)
+else
+  echo "go vet: not run, since it needs Go 1.25" >&2
+fi
 
 # ESLint runs on a copy, so that node_modules stays out of the source tree.
 rm -f "$output"/lint/*.js

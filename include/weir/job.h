@@ -114,7 +114,7 @@ class Enqueuer {
   /// One job for each item: its argument, or a tuple or pair of its arguments. Throws
   /// BulkException if any is not enqueued.
   template <class Range>
-  std::vector<std::string> perform_bulk(Range&& items) const {  // NOLINT(*-missing-std-forward)
+  std::vector<std::string> perform_bulk(Range&& items) const {
     auto item = std::begin(items);
     const auto next = [&](Json& args) {
       if (item == std::end(items)) return false;

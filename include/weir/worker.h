@@ -31,6 +31,8 @@ struct WorkSummary {
   std::size_t done = 0;
   std::size_t retried = 0;
   std::size_t parked = 0;
+  /// What else went wrong, such as a job that could not be parked. The log has each cause.
+  std::size_t troubles = 0;
 };
 
 /// Runs jobs of the types that it was given, and no others, on a pool of threads.
@@ -60,8 +62,7 @@ class Worker {
 
   /// Works on this thread until `stop` is requested or the queues are drained, and leaves signals
   /// alone. Throws Exception.
-  WorkSummary run(const WorkerOptions& options,
-                  const std::stop_token& stop = {}) const;  // NOLINT(*-nodiscard)
+  WorkSummary run(const WorkerOptions& options, const std::stop_token& stop = {}) const;
 
  private:
   void add_type(detail::JobType type);

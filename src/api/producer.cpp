@@ -1,7 +1,5 @@
 #include "api/producer.h"
 
-#include <unistd.h>
-
 #include "core/text.h"
 
 namespace weir {
@@ -40,7 +38,7 @@ std::vector<std::string>& detail::Submission::wait() {
 Producer::Producer(GlobalOptions options)
     : runtime_(std::move(options)),
       return_room_(runtime_.loop(), [this] { return_room(); }),
-      process_(getpid()),
+
       thread_([this] { runtime_.loop().run_until([this] { return closed_; }); }) {}
 
 Producer::~Producer() {
@@ -52,10 +50,6 @@ Producer::~Producer() {
 }
 
 void Producer::send(std::vector<Item> items, bool hurry) {
-  if (getpid() != process_) {
-    fail(usage_error("this process was forked after its parent had enqueued a job",
-                     "fork first, or exec"));
-  }
   std::unique_lock lock(mutex_);
   room_.wait(lock, [this] { return bytes_ < kMaxBytes; });
   const bool first = inbox_.empty();

@@ -76,7 +76,6 @@ class Producer {
   bool hurry_ = false;
   std::size_t bytes_ = 0;
 
-  pid_t process_;
   std::thread thread_;
 };
 

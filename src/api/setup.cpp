@@ -1,5 +1,9 @@
 #include "api/setup.h"
 
+#include <unistd.h>
+
+#include <atomic>
+
 #include "settings/config_file.h"
 
 namespace weir {
@@ -15,6 +19,16 @@ struct Globals {
 Globals& globals() {
   static auto* const instance = new Globals;
   return *instance;
+}
+
+std::atomic<pid_t> producing_process = 0;
+
+// A forked child has none of the threads, and must not touch its parent's SQLite locks or sockets.
+void refuse_forked_child() {
+  if (const pid_t owner = producing_process; owner != 0 && owner != getpid()) {
+    fail(usage_error("this process was forked after its parent had enqueued a job",
+                     "fork first, or exec"));
+  }
 }
 
 std::shared_ptr<Setup> make_setup(Config config) {
@@ -54,6 +68,7 @@ void configure(Config config) {
 }
 
 std::shared_ptr<Setup> Setup::current() {
+  refuse_forked_child();
   const std::lock_guard lock(globals().mutex);
   if (!globals().setup) globals().setup = make_setup({});
   return globals().setup;
@@ -66,12 +81,16 @@ Config Setup::config_so_far() {
 
 // The old one ends up in `setup`, and waits for its jobs after the lock is released.
 void Setup::install(std::shared_ptr<Setup> setup) {
+  refuse_forked_child();
   const std::lock_guard lock(globals().mutex);
   globals().setup.swap(setup);
 }
 
 Producer& Setup::producer() {
-  std::call_once(started_, [this] { producer_ = std::make_unique<Producer>(options.global); });
+  std::call_once(started_, [this] {
+    producing_process = getpid();
+    producer_ = std::make_unique<Producer>(options.global);
+  });
   return *producer_;
 }
 

@@ -156,7 +156,7 @@ WorkSummary Worker::run(const WorkerOptions& options, const std::stop_token& sto
     work.drain = work.drain || options.drain;
     if (!options.listen.empty()) work.listen = options.listen;
     const WorkTally tally = run_worker(all, runner_for(setup, types_, work), stop);
-    return WorkSummary{tally.done, tally.retried, tally.parked};
+    return WorkSummary{tally.done, tally.retried, tally.parked, tally.troubles};
   });
 }
 

@@ -31,11 +31,11 @@ std::vector<Address> addresses_of(const Arguments& names, const Options& options
 
 Result<Depth> depth_of(Runtime& runtime, const Address& address) {
   return ask<Depth>(runtime, address.scheme,
-                    [&](QueueAdmin& admin, auto done) { admin.depth(address, done); });
+                    [&](QueueAdmin& admin, const auto& done) { admin.depth(address, done); });
 }
 
 void create(Runtime& runtime, const Address& address, const std::optional<Address>& dead_letter) {
-  const bool created = ask<bool>(runtime, address.scheme, [&](QueueAdmin& admin, auto done) {
+  const bool created = ask<bool>(runtime, address.scheme, [&](QueueAdmin& admin, const auto& done) {
                          admin.create(address, dead_letter, done);
                        }).or_throw();
   created ? log::info("created {}", address.text())
@@ -67,7 +67,7 @@ int destroy(const CommandHelp& help, const Arguments& arguments, std::string_vie
   const Address address = options.address(operands->front()).or_throw();
   Runtime runtime(options.global);
   if (!yes) confirm(runtime, address, verb);
-  ask<void>(runtime, address.scheme, [&](QueueAdmin& admin, auto done) {
+  ask<void>(runtime, address.scheme, [&](QueueAdmin& admin, const auto& done) {
     (admin.*action)(address, done);
   }).or_throw();
   log::info("{}d {}", verb, address.text());
@@ -126,10 +126,10 @@ int queue_list(const Arguments& arguments) {
   }
 
   Runtime runtime(options.global);
-  auto queues =
-      ask<std::vector<Address>>(runtime, kind == "sqs" ? Scheme::sqs : Scheme::local,
-                                [&](QueueAdmin& admin, auto done) { admin.list(prefix, done); })
-          .or_throw();
+  auto queues = ask<std::vector<Address>>(
+                    runtime, kind == "sqs" ? Scheme::sqs : Scheme::local,
+                    [&](QueueAdmin& admin, const auto& done) { admin.list(prefix, done); })
+                    .or_throw();
   std::ranges::sort(queues, {}, &Address::name);
   for (const Address& queue : queues) {
     print_line(json ? JsonWriter().text("queue", queue.text()).finish() : printable(queue.text()));

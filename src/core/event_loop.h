@@ -55,7 +55,7 @@ class EventLoop {
     std::optional<Result<T>> result;
     std::forward<Start>(start)([&result](Result<T> outcome) { result = std::move(outcome); });
     run_until([&result] { return result.has_value(); });
-    return std::move(result).value();  // NOLINT(bugprone-unchecked-optional-access)
+    return std::move(result).value();
   }
 
   /// Completes an operation on a later turn, so that no caller is ever re-entered.

@@ -58,7 +58,7 @@ void Parker::create_then_open(const Callback<void>& done) {
 }
 
 void Parker::fit(Message& message, const ParkReason& reason) const {
-  const Sink& sink = sender_->sink();  // NOLINT(bugprone-unchecked-optional-access): opened.
+  const Sink& sink = sender_->sink();
   message.delay = {};
   // The old id may be in the target's window already, and would get the message dropped. One made
   // from the message's id still makes parking it twice harmless.

@@ -39,8 +39,8 @@ class Failures {
 
 /// Repeats `call` until it succeeds or patience runs out.
 template <class T>
-void retry(EventLoop& loop, const Patience& patience, std::function<void(Callback<T>)> call,
-           Callback<T> done, Failures failures = {}, log::Throttle complaints = {}) {
+void retry(EventLoop& loop, const Patience& patience, const std::function<void(Callback<T>)>& call,
+           const Callback<T>& done, Failures failures = {}, log::Throttle complaints = {}) {
   call([=, &loop, began = loop.now()](Result<T> result) mutable {
     const auto wait =
         result ? std::nullopt : failures.add(result.error(), patience, began, loop.now());

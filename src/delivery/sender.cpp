@@ -152,9 +152,10 @@ Sender::BatchPtr Sender::take_batch() {
     Entry entry = backlog_.pop();
     const Result<void> prepared = prepare(entry.message);
     const auto size = prepared ? sink_->weigh(entry.message) : prepared.error();
+    bytes += size ? *size : 0;
     if (!size) {
       refuse(std::move(entry), size.error());
-    } else if ((bytes += *size) > limits.batch_bytes && !batch->messages.empty()) {
+    } else if (bytes > limits.batch_bytes && !batch->messages.empty()) {
       backlog_.restore(std::move(entry));
       break;
     } else {

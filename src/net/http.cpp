@@ -1,7 +1,6 @@
 #include "net/http.h"
 
-#include <strings.h>
-
+#include <boost/beast/core/string.hpp>
 #include <boost/beast/http/basic_parser.hpp>
 
 #include "core/text.h"
@@ -109,9 +108,7 @@ void Headers::add(std::string_view name, std::string_view value) {
 std::string_view Headers::get(std::string_view name) const {
   for (const std::string_view line : split(lines_, '\n')) {
     const auto [key, value] = cut(line, ':');
-    if (key.size() == name.size() && strncasecmp(key.data(), name.data(), name.size()) == 0) {
-      return trim(value);
-    }
+    if (boost::beast::iequals(key, name)) return trim(value);
   }
   return {};
 }

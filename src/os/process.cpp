@@ -102,9 +102,9 @@ Result<std::unique_ptr<Process>> Process::start(const Command& command) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   volatile int failure = 0;
-  const pid_t id = vfork();  // NOLINT(*-vfork)
+  const pid_t id = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (id == 0) {
-    failure = become(command, arguments.data(), environment.data());  // NOLINT(*Vfork)
+    failure = become(command, arguments.data(), environment.data());
     _exit(127);
   }
   if (id < 0) failure = errno;

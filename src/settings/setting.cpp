@@ -51,7 +51,7 @@ Result<Rate> Rate::parse(std::string_view text) {
 }
 
 template <class Target, class Parse>
-Setting& Settings::add_parsed(Setting setting, Target& target, Parse parse) {
+Setting& Settings::add_parsed(Setting setting, Target& target, const Parse& parse) {
   setting.assign = [&target, parse](const std::vector<std::string>& values) -> Result<void> {
     if (values.size() != 1) return usage_error("it takes one value");
     auto value = parse(values.front());
@@ -63,25 +63,25 @@ Setting& Settings::add_parsed(Setting setting, Target& target, Parse parse) {
 }
 
 Setting& Settings::add(std::string name, bool& target, std::string help) {
-  return add_parsed({std::move(name), std::move(help)}, target, parse_switch);
+  return add_parsed({std::move(name), std::move(help)}, target, &parse_switch);
 }
 
 Setting& Settings::add(std::string name, Duration& target, std::string help) {
   return add_parsed(
       {std::move(name), std::move(help), "DURATION", target > 0s ? format_duration(target) : ""},
-      target, parse_duration);
+      target, &parse_duration);
 }
 
 Setting& Settings::add(std::string name, std::optional<Duration>& target, std::string help) {
-  return add_parsed({std::move(name), std::move(help), "DURATION"}, target, parse_duration);
+  return add_parsed({std::move(name), std::move(help), "DURATION"}, target, &parse_duration);
 }
 
 Setting& Settings::add(std::string name, std::optional<WallTime>& target, std::string help) {
-  return add_parsed({std::move(name), std::move(help), "TIME"}, target, parse_time);
+  return add_parsed({std::move(name), std::move(help), "TIME"}, target, &parse_time);
 }
 
 Setting& Settings::add(std::string name, std::optional<Rate>& target, std::string help) {
-  return add_parsed({std::move(name), std::move(help), "RATE"}, target, Rate::parse);
+  return add_parsed({std::move(name), std::move(help), "RATE"}, target, &Rate::parse);
 }
 
 Setting& Settings::add_number(std::string name, int& target, int least, int most,

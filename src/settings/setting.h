@@ -78,7 +78,7 @@ class Settings {
 
  private:
   template <class Target, class Parse>
-  Setting& add_parsed(Setting setting, Target& target, Parse parse);
+  Setting& add_parsed(Setting setting, Target& target, const Parse& parse);
 
   std::deque<Setting> settings_;
 };

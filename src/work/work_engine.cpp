@@ -42,6 +42,7 @@ WorkEngine::WorkEngine(EventLoop& loop, Backends& backends, Metrics* metrics, En
       runner_(
           make_runner(loop, [this](std::vector<RunPtr> runs) { take_results(std::move(runs)); })) {
   std::vector<Receiver*> receivers;
+  receivers.reserve(options_.queues.size());
   for (const WorkQueueOptions& queue : options_.queues) {
     receivers.push_back(
         &queues_.emplace_back(std::make_unique<WorkQueue>(host_, queue))->receiver());

@@ -232,6 +232,19 @@ TEST_F(Jobs, AnUnknownQueueNameIsRefused) {
               ThrowsMessage<weir::Exception>(HasSubstr("defualt")));
 }
 
+TEST_F(Jobs, AForkedChildIsRefusedRatherThanLeftHanging) {
+  Say::perform_async("parent");
+  const auto enqueue = [] {
+    try {
+      Say::perform_async("child");
+    } catch (const weir::Exception& error) {
+      std::fputs(error.what(), stderr);
+    }
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(enqueue(), testing::ExitedWithCode(0), "fork first");
+}
+
 TEST_F(Jobs, RunInlineInTests) {
   const weir::testing::Inline inline_jobs;
   Say::perform_in(1h, "now");

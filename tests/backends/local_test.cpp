@@ -120,7 +120,7 @@ TEST(Store, AFailedTransactionLeavesNoTrace) {
 
 TEST(Store, FifoGroupsCompleteInOrderUnderRandomFailures) {
   Bench bench("q.fifo");
-  std::mt19937 dice(1);  // NOLINT(cert-msc*): seeded on purpose.
+  std::mt19937 dice(1);
   std::map<std::string, int> sent;
   std::map<std::string, int> done;
   for (int round = 0; round < 150 || sent != done; ++round) {

@@ -4,7 +4,9 @@ import uuid
 import pytest
 from harness import emulators
 from harness.program import Weir
+from harness.scripted_fifo import ScriptedFifo
 from harness.scripted_sqs import ScriptedSqs
+from harness.working import Journal, create
 
 # For boto3 in this process. Programs under test get their own sealed environment.
 os.environ.update(
@@ -68,3 +70,21 @@ def scheme(request):
     if request.param == "sqs":
         request.getfixturevalue("moto")
     return request.param
+
+
+@pytest.fixture
+def journal(weir):
+    return Journal(weir)
+
+
+@pytest.fixture
+def queue(weir, scheme, name):
+    return create(weir, f"{scheme}:{name}")
+
+
+@pytest.fixture(params=["local", "sqs"])
+def fifo(request, weir):
+    with ScriptedFifo() as server:
+        weir.env["AWS_ENDPOINT_URL"] = server.url
+        server.create("q.fifo")
+        yield f"{request.param}:q.fifo"

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import socket
 import struct
 import subprocess
@@ -244,3 +246,39 @@ class TestReplies:
         stub.script = lambda r: r.action == SEND and len(stub.calls(SEND)) == 1 and reply
         send(weir)
         assert queue.bodies == ["x"]
+
+
+def test_a_host_is_followed_to_its_new_address(weir, stub, tmp_path):
+    queue = stub.create("q")
+    hosts = tmp_path / "hosts"
+    hosts.write_text("127.0.0.1 sqs.localhost\n")
+    env = {
+        "LD_PRELOAD": "libnss_wrapper.so",
+        "NSS_WRAPPER_DISABLE_DEEPBIND": 1,
+        "NSS_WRAPPER_HOSTS": hosts,
+        "AWS_ENDPOINT_URL": f"http://sqs.localhost:{stub.server_port}",
+    }
+    sender = weir.start("send", "sqs:q", env=env, stdin=subprocess.PIPE, bufsize=0)
+    sender.stdin.write(b"before\n")
+    wait_until(lambda: queue.bodies)
+
+    with HttpStub(stub.handle, address=("127.0.0.2", stub.server_port)) as moved:
+        # The resolver notices a change by the file's time, in whole seconds.
+        hosts.write_text("127.0.0.2 sqs.localhost\n")
+        os.utime(hosts, (1, 1))
+        stub.script = lambda request: RESET
+        sender.communicate(b"after\n", timeout=50)
+    assert sender.returncode == 0, sender.log
+    assert queue.bodies[-1] == "after"
+    assert moved.requests
+
+
+def test_the_hashed_folder_of_system_roots_is_trusted(weir, secure, authority, tmp_path):
+    roots = tmp_path / "roots"
+    roots.mkdir()
+    env = {"AWS_CA_BUNDLE": None, "SSL_CERT_DIR": roots}
+    weir.run("send", "sqs:q", input="a\n", env=env, status=1)
+    shutil.copy(authority.path, roots / "root.pem")
+    subprocess.run(["openssl", "rehash", roots], check=True)
+    weir.run("send", "sqs:q", input="a\n", env=env)
+    assert secure.queues["q"].bodies == ["a"]

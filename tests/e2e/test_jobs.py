@@ -7,10 +7,8 @@ from datetime import datetime
 
 import pytest
 from harness.program import BUILD, wait_until
-from harness.scripted_fifo import ScriptedFifo
 from harness.scripted_sqs import error
 from harness.working import (
-    Journal,
     create,
     dead_letter,
     entries_of,
@@ -53,24 +51,6 @@ class App:
 @pytest.fixture
 def app(weir):
     return App(weir)
-
-
-@pytest.fixture
-def journal(weir):
-    return Journal(weir)
-
-
-@pytest.fixture
-def queue(weir, scheme, name):
-    return create(weir, f"{scheme}:{name}")
-
-
-@pytest.fixture(params=["local", "sqs"])
-def fifo(request, weir):
-    with ScriptedFifo() as server:
-        weir.env["AWS_ENDPOINT_URL"] = server.url
-        server.create("q.fifo")
-        yield f"{request.param}:q.fifo"
 
 
 def parked_tags(weir, queue):

@@ -9,10 +9,8 @@ from pathlib import Path
 import pytest
 from harness.http_stub import Reply
 from harness.program import wait_until
-from harness.scripted_fifo import ScriptedFifo
 from harness.scripted_sqs import error
 from harness.working import (
-    Journal,
     create,
     dead_letter,
     entries_of,
@@ -27,24 +25,6 @@ from harness.working import (
 
 QUICK = ("--drain", "--backoff", "10ms")
 EMPTY = (0, 0, 0)
-
-
-@pytest.fixture
-def journal(weir):
-    return Journal(weir)
-
-
-@pytest.fixture
-def queue(weir, scheme, name):
-    return create(weir, f"{scheme}:{name}")
-
-
-@pytest.fixture(params=["local", "sqs"])
-def fifo(request, weir):
-    with ScriptedFifo() as server:
-        weir.env["AWS_ENDPOINT_URL"] = server.url
-        server.create("q.fifo")
-        yield f"{request.param}:q.fifo"
 
 
 def test_the_command_gets_the_body_on_stdin_and_success_deletes_it(weir, queue):

@@ -9,8 +9,6 @@ from harness.http_stub import SILENCE, Reply
 from harness.program import wait_until
 from harness.scripted_sqs import error
 from harness.working import (
-    Journal,
-    create,
     entries_of,
     fetch,
     handler,
@@ -21,16 +19,6 @@ from harness.working import (
 VISIBILITY = "ChangeMessageVisibilityBatch"
 LISTEN = ("--listen", "127.0.0.1:0")
 HOUR = 3600
-
-
-@pytest.fixture
-def journal(weir):
-    return Journal(weir)
-
-
-@pytest.fixture
-def queue(weir, scheme, name):
-    return create(weir, f"{scheme}:{name}")
 
 
 def test_jobs_that_outlast_their_lease_start_once(weir, queue, journal):

@@ -5,14 +5,9 @@ import time
 
 import pytest
 from harness.program import wait_until
-from harness.working import Journal, fetch, handler, metric, numbered, send
+from harness.working import fetch, handler, metric, numbered, send
 
 LISTEN = ("--listen", "127.0.0.1:0")
-
-
-@pytest.fixture
-def journal(weir):
-    return Journal(weir)
 
 
 @pytest.fixture(params=["local", "sqs"])

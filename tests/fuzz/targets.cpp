@@ -103,7 +103,6 @@ auto chosen_target() {
 }  // namespace
 }  // namespace weir
 
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const auto target = weir::chosen_target();
   target({reinterpret_cast<const char*>(data), size});

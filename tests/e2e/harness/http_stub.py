@@ -81,8 +81,8 @@ class HttpStub(ThreadingHTTPServer):
 
     request_queue_size = 1024
 
-    def __init__(self, answer, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, answer, tls=None, address=("127.0.0.1", 0)):
+        super().__init__(address, _Handler)
         if tls:
             self.socket = tls.wrap_socket(
                 self.socket, server_side=True, do_handshake_on_connect=False

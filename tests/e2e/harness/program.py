@@ -1,4 +1,4 @@
-"""Runs programs in a sealed environment: loopback only, dummy credentials, a private data folder."""
+"""Runs programs sealed off: loopback only, dummy credentials and a private data folder."""
 
 import json
 import os
