@@ -15,32 +15,35 @@ using ByteBlock [[gnu::vector_size(kBlockSize)]] = unsigned char;
 /// What comparing blocks gives.
 using ByteMask [[gnu::vector_size(kBlockSize)]] = signed char;
 
-inline ByteBlock load_block(const char* from) {
+/// `text` must have 16 bytes or more.
+inline ByteBlock load_block(std::string_view text) {
   ByteBlock block;
-  std::memcpy(&block, from, sizeof block);
+  std::memcpy(&block, text.data(), sizeof block);  // NOLINT(*-stringview-data-usage)
   return block;
 }
 
-/// The place of the first byte that matched, or 16.
-inline std::size_t first_match(ByteMask mask) {
-  static_assert(std::endian::native == std::endian::little);
+/// Up to 16 bytes of `text`, and then spaces.
+inline ByteBlock padded_block(std::string_view text) {
+  std::array<char, kBlockSize> bytes{};
+  bytes.fill(' ');
+  text.copy(bytes.data(), bytes.size());
+  return std::bit_cast<ByteBlock>(bytes);
+}
+
+inline bool any_of(ByteMask mask) {
   const auto [low, high] = std::bit_cast<std::array<std::uint64_t, 2>>(mask);
-  const int bits = low != 0 ? std::countr_zero(low) : 64 + std::countr_zero(high);
-  return static_cast<std::size_t>(bits) / 8;
+  return (low | high) != 0;
 }
 
 /// Whether `matches` holds for any byte of `text`. It must not hold for a space.
 template <class Matches>
 bool any_byte(std::string_view text, const Matches& matches) {
-  std::array<char, kBlockSize> last{};
-  last.fill(' ');
-  if (text.size() < kBlockSize) text.copy(last.data(), last.size());
+  if (text.size() < kBlockSize) return any_of(matches(padded_block(text)));
   // The last block overlaps the one before.
-  ByteMask found =
-      matches(load_block(text.size() < kBlockSize ? last.data() : &text[text.size() - kBlockSize]));
-  for (std::size_t at = 0; at + kBlockSize < text.size(); at += kBlockSize)
-    found |= matches(load_block(&text[at]));
-  return first_match(found) < kBlockSize;
+  ByteMask found = matches(load_block(text.substr(text.size() - kBlockSize)));
+  for (; text.size() > kBlockSize; text.remove_prefix(kBlockSize))
+    found |= matches(load_block(text));
+  return any_of(found);
 }
 
 }  // namespace weir

@@ -14,7 +14,7 @@ namespace weir {
 struct Limits {
   std::size_t batch_messages = 1;
   std::size_t batch_bytes = 0;
-  /// The most calls of one kind that are worth having in flight.
+  /// The most calls that are worth having in flight.
   std::size_t requests = 1;
   /// How long a part-filled batch is worth holding back for more.
   Duration linger{};
@@ -24,6 +24,9 @@ struct Limits {
   bool ordered = false;
   /// A batch keeps its order whatever fails, and a failed batch was not stored.
   bool atomic_batches = false;
+
+  /// A consumer shares `requests` between its receives and its acks.
+  [[nodiscard]] std::size_t half_requests() const { return (requests + 1) / 2; }
 };
 
 /// What a backend has done so far, for summaries and metrics.

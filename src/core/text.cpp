@@ -17,39 +17,40 @@ constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
 
-char* write_json_escape(char* to, char byte) {
-  const auto code = static_cast<unsigned char>(byte);
+char* write_json_control(char* to, unsigned char code) {
   *to++ = '\\';
-  if (code >= 0x20) {
-    *to++ = byte;
-  } else if (byte == '\n' || byte == '\r' || byte == '\t') {
-    *to++ = "tnvfr"[byte - '\t'];
-  } else {
-    to = std::copy_n("u00", 3, to);
-    *to++ = kHexDigits[code / 16];
-    *to++ = kHexDigits[code % 16];
+  if (code == '\n' || code == '\r' || code == '\t') {
+    *to++ = "tnvfr"[code - '\t'];
+    return to;
   }
+  to = std::copy_n("u00", 3, to);
+  *to++ = kHexDigits[code / 16];
+  *to++ = kHexDigits[code % 16];
   return to;
 }
 
-/// Reads up to 16 bytes past `end`, and writes as many past the end that it returns.
-char* write_json_text(char* to, const char* from, const char* end) {
-  while (from < end) {
-    const ByteBlock block = load_block(from);
+char* write_json_block(char* to, ByteBlock block) {
+  const ByteMask controls = block < ' ';
+  const ByteMask quoted = (block == '"') | (block == '\\');
+  if (!any_of(controls | quoted)) {
     std::memcpy(to, &block, sizeof block);
-    const std::size_t plain = first_match((block < 0x20) | (block == '"') | (block == '\\'));
-    // The usual case has a branch of its own, so that the next load need not wait for `plain`.
-    if (plain == kBlockSize) {
-      from += kBlockSize;
-      to += kBlockSize;
-    } else if (from + plain < end) {
-      to = write_json_escape(to + plain, from[plain]);
-      from += plain + 1;
-    } else {
-      break;
-    }
+    return to + kBlockSize;
   }
-  return to + (end - from);
+  const auto bytes = std::bit_cast<std::array<unsigned char, kBlockSize>>(block);
+  const auto marks = std::bit_cast<std::array<unsigned char, kBlockSize>>(quoted & 1);
+  // Quotes come too irregularly to predict, so the backslash is always written and then kept or
+  // not.
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < kBlockSize; ++i) {
+    if (bytes[i] < ' ') [[unlikely]] {
+      to = write_json_control(to, bytes[i]);
+      continue;
+    }
+    *to = '\\';
+    to += marks[i];
+    *to++ = static_cast<char>(bytes[i]);
+  }
+  return to;
 }
 
 }  // namespace
@@ -119,23 +120,21 @@ std::string_view shortened(std::string_view text, std::size_t bytes) {
 
 // Every message body passes through here, and simdjson 3.0 has no writer.
 void append_json_string(std::string& out, std::string_view text) {
-  constexpr std::size_t kPiece = 1024;
-  constexpr std::size_t kLongestEscape = 6;
-  // NOLINTBEGIN(*-member-init): written before they are read.
-  std::array<char, kPiece + kBlockSize> piece;
-  std::array<char, kPiece * kLongestEscape + 2 * kBlockSize> escaped;
-  // NOLINTEND(*-member-init)
+  constexpr std::size_t kFlushAt = 2048;
+  constexpr std::size_t kLongestBlock = 6 * kBlockSize;
+  // NOLINTNEXTLINE(*-member-init): written before it is read.
+  std::array<char, kFlushAt + kLongestBlock + 1> escaped;
   char* to = escaped.data();
   *to++ = '"';
-  do {
-    const std::size_t size = text.copy(piece.data(), kPiece);
-    std::memset(&piece[size], 0, kBlockSize);
-    text.remove_prefix(size);
-    to = write_json_text(to, piece.data(), &piece[size]);
-    if (text.empty()) *to++ = '"';
+  for (; text.size() >= kBlockSize; text.remove_prefix(kBlockSize)) {
+    to = write_json_block(to, load_block(text));
+    if (to < &escaped[kFlushAt]) continue;
     out.append(escaped.data(), static_cast<std::size_t>(to - escaped.data()));
     to = escaped.data();
-  } while (!text.empty());
+  }
+  to = write_json_block(to, padded_block(text)) - (kBlockSize - text.size());
+  *to++ = '"';
+  out.append(escaped.data(), static_cast<std::size_t>(to - escaped.data()));
 }
 
 void write_hex(char* to, std::string_view bytes) {

@@ -42,7 +42,7 @@ void Poller::open() {
     if (!opened) return back_off(opened.error(), began);
     open_ = true;
     failures_ = {};
-    window_ = Window(1, queue_.limits().requests);
+    window_ = Window(1, queue_.limits().half_requests());
     events_.opened();
     poll();
   }));

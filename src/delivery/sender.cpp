@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kMaxBytes = 16 * kMiB;
 constexpr std::size_t kMaxWaiting = 4000;
 constexpr std::size_t kBookkeepingBytes = 256;
-constexpr std::size_t kFirstWindow = 8;
+constexpr std::size_t kFirstWindow = 32;
 constexpr std::string_view kDefaultGroup = "default";
 
 }  // namespace

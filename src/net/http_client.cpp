@@ -1,5 +1,7 @@
 #include "net/http_client.h"
 
+#include <atomic>
+#include <deque>
 #include <list>
 
 #include "net/http_connection.h"
@@ -11,6 +13,25 @@ namespace {
 constexpr Duration kMaxIdle = 25s;
 // A busy pool still moves to a host's new addresses in this time.
 constexpr Duration kMaxAge = 5min;
+
+// Every pool may have this many, so that none can be locked out by the others.
+constexpr std::size_t kAssuredConnections = 32;
+
+/// Counts toward the connections of the whole process, which leave a quarter of its descriptors
+/// for jobs and files.
+struct CountedConnection {
+  CountedConnection() { ++count; }
+  CountedConnection(const CountedConnection&) = delete;
+  CountedConnection& operator=(const CountedConnection&) = delete;
+  ~CountedConnection() { --count; }
+
+  static bool exhausted() {
+    static const std::size_t kMost = descriptor_limit() / 4 * 3;
+    return count >= kMost;
+  }
+
+  static inline std::atomic<std::size_t> count = 0;
+};
 
 std::string serialize(const Url& url, const HttpRequest& request) {
   std::string bytes;
@@ -39,6 +60,15 @@ class HttpClient::Pool {
       : loop_(loop), route_(std::move(route)), budget_(budget), sweep_(loop.make_timer()) {}
 
   void send(Call call) {
+    has_room() ? start(std::move(call)) : waiting_.push_back(std::move(call));
+  }
+
+ private:
+  [[nodiscard]] bool has_room() const {
+    return !idle_.empty() || busy_.size() < kAssuredConnections || !CountedConnection::exhausted();
+  }
+
+  void start(Call call) {
     // The most recently used first, so that surplus connections age out.
     if (idle_.empty()) idle_.emplace_back(loop_, route_, budget_);
     const auto slot = std::prev(idle_.end());
@@ -49,8 +79,8 @@ class HttpClient::Pool {
         [this, slot](Result<HttpMessage> reply) { finish(slot, std::move(reply)); });
   }
 
- private:
   struct Slot {
+    CountedConnection counted;
     Slot(AsioLoop& loop, HttpRoute& route, ReplyBudget& budget) : connection(loop, route, budget) {}
     Call call;
     HttpConnection connection;
@@ -70,7 +100,10 @@ class HttpClient::Pool {
     }
     // Whatever broke this connection has most likely broken the idle ones too.
     if (!reply) idle_.clear();
-    stale ? send(std::move(call)) : call.done(std::move(reply));
+    if (stale) return start(std::move(call));
+    for (; !waiting_.empty() && has_room(); waiting_.pop_front())
+      start(std::move(waiting_.front()));
+    call.done(std::move(reply));
   }
 
   void close_old() {
@@ -86,6 +119,7 @@ class HttpClient::Pool {
   std::unique_ptr<Timer> sweep_;
   std::list<Slot> idle_;
   std::list<Slot> busy_;
+  std::deque<Call> waiting_;
 };
 
 HttpClient::HttpClient(AsioLoop& loop, HttpOptions options)

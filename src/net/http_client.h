@@ -30,8 +30,8 @@ struct HttpOptions {
   ProxyRules proxy;
 };
 
-/// An HTTP/1.1 client with a keep-alive pool per origin. It opens as many connections as there
-/// are requests in flight, so callers bound those.
+/// An HTTP/1.1 client with a keep-alive pool per origin. It opens a connection for each request
+/// in flight, as far as descriptors allow, so callers bound those.
 class HttpClient {
  public:
   HttpClient(AsioLoop& loop, HttpOptions options);

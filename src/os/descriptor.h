@@ -29,6 +29,9 @@ class Descriptor {
 };
 
 Result<Descriptor> open_for_reading(const std::string& path);
+/// How many descriptors this process may have open.
+std::size_t descriptor_limit();
+
 bool is_regular_file(int descriptor);
 
 void wait_readable(int descriptor);

@@ -26,7 +26,7 @@ RC_GTEST_PROP(Text, JsonStringsReadBackExactly,
 }
 
 TEST(Text, JsonEscapingHoldsTheWorstCaseAtEveryLength) {
-  for (const std::size_t size : {0U, 1U, 15U, 16U, 17U, 1023U, 1024U, 1025U, 5000U}) {
+  for (const std::size_t size : {0U, 1U, 15U, 16U, 17U, 335U, 336U, 351U, 352U, 5000U}) {
     std::string json;
     append_json_string(json, std::string(size, '\x01'));
     EXPECT_EQ(nlohmann::json::parse(json), std::string(size, '\x01'));

@@ -1,9 +1,12 @@
+import functools
 import json
 import os
+import resource
 import shutil
 import socket
 import struct
 import subprocess
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -282,3 +285,13 @@ def test_the_hashed_folder_of_system_roots_is_trusted(weir, secure, authority, t
     subprocess.run(["openssl", "rehash", roots], check=True)
     weir.run("send", "sqs:q", input="a\n", env=env)
     assert secure.queues["q"].bodies == ["a"]
+
+
+def test_connections_stay_within_the_descriptor_limit(weir, stub):
+    queue = stub.create("q")
+    stub.script = lambda request: time.sleep(0.1)
+    limit = functools.partial(resource.setrlimit, resource.RLIMIT_NOFILE, (64, 64))
+    result = weir.run("send", "sqs:q", input="a\n" * 5000, preexec_fn=limit)
+    assert len(queue.bodies) == 5000
+    assert "trying again" not in result.stderr
+    assert len({request.client_port for request in stub.requests}) <= 48

@@ -47,7 +47,7 @@ class SqsQueue final : public Queue {
       : api_(session, std::move(address)),
         limits_{.batch_messages = 10,
                 .batch_bytes = kMaxMessageBytes,
-                .requests = 384,
+                .requests = 768,
                 .linger = 5ms,
                 .max_delay = api_.address().fifo() ? 0min : 15min,
                 .ordered = api_.address().fifo()} {}
