@@ -20,7 +20,7 @@ Error not_a_job(std::string_view why) {
   return {.kind = ErrorKind::rejected, .what = "not a job: " + std::string(why)};
 }
 
-// nlohmann's own reader and writer cost more than all the rest of a short job.
+// nlohmann's own reader and writer go byte by byte, and every job passes through both.
 Json convert(dom::element element) {
   switch (element.type()) {
     case dom::element_type::ARRAY: {
